@@ -21,7 +21,7 @@ pub use error::{Result, SpeechError};
 pub use gate::{Activity, GateOptions, SpeechGate};
 pub use piper::{Piper, PiperOptions};
 pub use recording::transcribe_recording;
-pub use stage::{Synthesizer, Transcriber, Transcript, VoiceDetector};
+pub use stage::{Hints, Synthesizer, Transcriber, Transcript, VoiceDetector};
 pub use store::{ModelStore, Progress, Step};
 pub use symbols::name_symbols;
 pub use whisper::{Whisper, WhisperOptions};

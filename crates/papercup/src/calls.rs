@@ -13,7 +13,7 @@ use papercup_backend::async_trait;
 use papercup_call::{Call, RealtimeOptions};
 use papercup_realtime::Endpoint;
 use papercup_speech::{
-    self as speech, Piper, SpeechError, Synthesizer, Transcriber, Transcript, Whisper,
+    self as speech, Hints, Piper, SpeechError, Synthesizer, Transcriber, Transcript, Whisper,
 };
 
 use crate::{
@@ -118,14 +118,18 @@ impl<T: Send + Sync + 'static> Lazy<T> {
 
 #[async_trait]
 impl Transcriber for Lazy<Whisper> {
-    async fn transcribe(&self, audio: Audio) -> speech::Result<Transcript> {
-        self.get().await?.transcribe(audio).await
+    async fn transcribe_with(&self, audio: Audio, hints: &Hints) -> speech::Result<Transcript> {
+        self.get().await?.transcribe_with(audio, hints).await
+    }
+
+    fn takes_drafts(&self) -> bool {
+        true
     }
 }
 
 #[async_trait]
 impl Synthesizer for Lazy<Piper> {
-    async fn synthesize(&self, text: &str) -> speech::Result<Audio> {
-        self.get().await?.synthesize(text).await
+    async fn synthesize_in(&self, text: &str, language: Option<&str>) -> speech::Result<Audio> {
+        self.get().await?.synthesize_in(text, language).await
     }
 }

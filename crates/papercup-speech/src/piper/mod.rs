@@ -96,7 +96,7 @@ impl Piper {
 
 #[async_trait]
 impl Synthesizer for Piper {
-    async fn synthesize(&self, text: &str) -> Result<Audio> {
+    async fn synthesize_in(&self, text: &str, _: Option<&str>) -> Result<Audio> {
         let rate = self.voice.rate;
         let mut samples = Vec::new();
         for run in script::runs(text, self.voice.espeak_voice())? {

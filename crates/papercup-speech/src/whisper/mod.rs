@@ -83,7 +83,7 @@ impl Whisper {
 
 #[async_trait]
 impl Transcriber for Whisper {
-    async fn transcribe(&self, audio: Audio) -> Result<Transcript> {
+    async fn transcribe_with(&self, audio: Audio, _: &crate::Hints) -> Result<Transcript> {
         if audio.duration() > SampleRate::SPEECH.duration_of(window::MAX_SAMPLES) {
             return transcribe_recording(self, audio).await;
         }

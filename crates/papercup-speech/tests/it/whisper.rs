@@ -84,7 +84,7 @@ struct Tape(Mutex<Vec<Vec<f32>>>);
 
 #[async_trait]
 impl Transcriber for Tape {
-    async fn transcribe(&self, audio: Audio) -> Result<Transcript> {
+    async fn transcribe_with(&self, audio: Audio, _: &papercup_speech::Hints) -> Result<Transcript> {
         self.0.lock().expect("no panic").push(audio.samples);
         Ok(Transcript::default())
     }
