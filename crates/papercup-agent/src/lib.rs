@@ -24,11 +24,11 @@ pub use extensions::{
     Evidence, Extension, ExtensionConfig, ExtensionId, ExtensionState, InProcessLauncher, Launcher,
     ProcessLauncher, ScriptOutcome,
 };
-pub use news::{Bulletin, News, NewsFeed};
+pub use news::{Bulletin, News, NewsFeed, NewsWatch};
 pub use redact::{Redactor, StreamRedactor};
 pub use settings::{Engine, Preferences, SessionSettings, Streaming};
 pub use speaker::{
-    MAX_PROMPT_BYTES, Placement, Reply, SpeakerAgent, Status, Submission, VOICE_PROMPT,
+    Guess, MAX_PROMPT_BYTES, Placement, Reply, SpeakerAgent, Status, Submission, VOICE_PROMPT,
 };
 pub use store::{
     InvalidName, Message, Role, SessionId, SessionName, SessionSummary, Store, StoreError,

@@ -65,7 +65,20 @@ impl Backend {
     /// Starts a turn.
     pub fn turn(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
         let prompt = prompt.into();
-        Turn::new(move |turn| async move { self.run_turn(&prompt, &turn).await })
+        Turn::new(true, move |turn| async move { self.run_turn(&prompt, &turn).await })
+    }
+
+    /// Starts a turn that runs no tool until [`TurnHandle::confirm`](crate::TurnHandle::confirm),
+    /// so that it can still be [discarded](Self::discard_turn) without a trace. On a backend
+    /// that cannot do that, it does not even begin until then.
+    pub fn tentative_turn(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
+        let prompt = prompt.into();
+        Turn::new(false, move |turn| async move {
+            if !self.info.can(Capability::Discard) && !turn.confirmed().await {
+                return Ok(StopReason::Cancelled);
+            }
+            self.run_turn(&prompt, &turn).await
+        })
     }
 
     /// The id under which the agent or service keeps this conversation, once it has one.

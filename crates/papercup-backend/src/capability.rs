@@ -32,7 +32,8 @@ pub enum Capability {
     Images,
     /// Takes further prompts in the middle of a turn.
     Steer,
-    /// Can forget its last turn.
+    /// Can forget its last turn, and runs no tool until the turn is
+    /// [confirmed](crate::TurnContext::confirmed).
     Discard,
     /// Reports the tokens that it used.
     Usage,

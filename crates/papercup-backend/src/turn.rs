@@ -26,22 +26,27 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub(crate) fn new<F>(work: impl FnOnce(TurnContext) -> F) -> Self
+    pub(crate) fn new<F>(is_confirmed: bool, work: impl FnOnce(TurnContext) -> F) -> Self
     where
         F: Future<Output = Result<StopReason>> + Send + 'a,
     {
         let (sender, events) = mpsc::channel(EVENT_QUEUE);
         let (steer, steers) = mpsc::channel(1);
         let cancel = CancellationToken::new();
+        let confirm = CancellationToken::new();
+        if is_confirmed {
+            confirm.cancel();
+        }
         let context = TurnContext {
             events: sender,
+            confirm: confirm.clone(),
             steers: Mutex::new(steers),
             cancel: cancel.clone(),
             open_approvals: watch::Sender::new(0),
             has_text: AtomicBool::new(false),
             paragraph_due: AtomicBool::new(false),
         };
-        let handle = TurnHandle { cancel, steer };
+        let handle = TurnHandle { cancel, confirm, steer };
         Self { work: Some(Box::pin(work(context))), outcome: None, events, handle }
     }
 
@@ -82,6 +87,8 @@ impl Stream for Turn<'_> {
 #[derive(Debug, Clone)]
 pub struct TurnHandle {
     cancel: CancellationToken,
+    /// Used as a latch.
+    confirm: CancellationToken,
     steer: mpsc::Sender<Steer>,
 }
 
@@ -89,6 +96,11 @@ impl TurnHandle {
     /// Asks the backend to stop.
     pub fn cancel(&self) {
         self.cancel.cancel();
+    }
+
+    /// Lets a [tentative](crate::Backend::tentative_turn) turn use tools.
+    pub fn confirm(&self) {
+        self.confirm.cancel();
     }
 
     /// Offers a further prompt to the running turn, and waits until it is taken or the turn ends.
@@ -124,6 +136,7 @@ pub struct TurnContext {
     events: mpsc::Sender<TurnEvent>,
     steers: Mutex<mpsc::Receiver<Steer>>,
     cancel: CancellationToken,
+    confirm: CancellationToken,
     open_approvals: watch::Sender<usize>,
     has_text: AtomicBool,
     paragraph_due: AtomicBool,
@@ -172,6 +185,12 @@ impl TurnContext {
             Some(steer) => steer,
             None => std::future::pending().await,
         }
+    }
+
+    /// Waits until the turn may have effects beyond its text; false if it is cancelled instead.
+    /// A backend with [`Discard`](crate::Capability::Discard) awaits this before it runs a tool.
+    pub async fn confirmed(&self) -> bool {
+        self.unless_cancelled(self.confirm.cancelled()).await.is_some()
     }
 
     /// Resolves when the turn is cancelled or out of time.

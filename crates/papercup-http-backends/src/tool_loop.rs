@@ -69,6 +69,9 @@ impl ToolLoop<'_> {
                 }
                 return Ok(StopReason::Finished);
             }
+            if !reply.calls.is_empty() && !self.turn.confirmed().await {
+                return Ok(StopReason::Cancelled);
+            }
             transcript.add_reply(&reply.items, &reply.calls);
             if let Some(conversation) = conversation {
                 conversation.caught_up(transcript.history());

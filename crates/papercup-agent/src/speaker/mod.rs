@@ -1,5 +1,6 @@
 //! The handle that front ends hold. The work is done by a task of its own, in `worker`.
 
+mod guess;
 mod notes;
 mod relay;
 mod reply;
@@ -8,15 +9,18 @@ mod worker;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use papercup_backend::{BackendInfo, Mode, Notice, PermissionMode};
+use papercup_backend::{BackendInfo, Capability, Mode, Notice, PermissionMode};
 use tokio::sync::{
     mpsc::{self, error::TrySendError},
     oneshot,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use self::reply::{Placement, Reply, Submission};
-use self::worker::{Request, TurnRequest, Worker};
+use self::worker::{GuessRequest, Request, TurnRequest, Worker};
+pub use self::{
+    guess::Guess,
+    reply::{Placement, Reply, Submission},
+};
 use crate::{
     AgentError, NewsFeed, Preferences, Result, Role, SessionId, SessionName, SessionSettings,
     SessionSummary, Switchboard,
@@ -84,6 +88,10 @@ pub struct Status {
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_dismissed(&self, message: MessageId) -> bool {
+        self.state().cancelled_through >= Some(message)
     }
 }
 
@@ -169,6 +177,23 @@ impl SpeakerAgent {
             board.store().add_prompt(self.id(), board.redactor().redact(&prompt.text), key);
         let message = stored.await?.ok_or(AgentError::Duplicate)?;
         Ok(self.enqueue(place, message, prompt, steer))
+    }
+
+    /// Begins on `text` before it is sure that the user has finished. Nothing is stored and no
+    /// tool runs until [`Guess::confirm`]. `None` if the agent is busy or cannot take a turn back.
+    pub fn guess(&self, text: String) -> Option<(Guess, Reply)> {
+        let place = self.reserve().ok()?;
+        let mut state = self.0.shared.state();
+        let is_fit = !text.trim().is_empty() && text.len() <= MAX_PROMPT_BYTES;
+        let Status { backend, unfinished_turns, .. } = state.status;
+        if !is_fit || unfinished_turns > 0 || !backend.can(Capability::Discard) {
+            return None;
+        }
+        state.status.unfinished_turns += 1;
+        let (outlet, reply) = Reply::channel(state.turns.child_token(), Placement::Next);
+        let (verdict, awaited) = oneshot::channel();
+        place.send(Request::Guess(GuessRequest { prompt: text.as_str().into(), outlet }, awaited));
+        Some((Guess { agent: self.clone(), text, follows: state.last_queued, verdict }, reply))
     }
 
     /// Gives a turn each to the messages that an earlier process stored and never began on, and

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use super::{
     Shared,
     reply::Outlet,
-    worker::{Queue, Request},
+    worker::{Queue, Request, finish},
 };
 use crate::{AgentError, Asker, Result, Spender, Spending, StreamRedactor, store::MessageId};
 
@@ -53,10 +53,17 @@ impl<'a> Relay<'a> {
         Self { events, queue }
     }
 
-    pub(super) async fn run(self, backend: &mut Backend, prompt: Prompt) -> Outcome {
+    /// The turn is tentative until `confirmation` resolves, and is cancelled if that gives false.
+
+    pub(super) async fn run(
+        self,
+        backend: &mut Backend,
+        prompt: Prompt,
+        confirmation: impl Future<Output = bool>,
+    ) -> Outcome {
         let Self { mut events, queue } = self;
         let (info, shared, outlet) = (*backend.info(), events.shared, events.outlet);
-        let turn = backend.turn(prompt);
+        let turn = backend.tentative_turn(prompt);
         let (handle, mut joined) = (turn.handle(), Vec::new());
         let (over, watch_over) = tokio::sync::oneshot::channel::<()>();
         let read = async {
@@ -64,6 +71,10 @@ impl<'a> Relay<'a> {
             events.read(&info, turn).await
         };
         let control = async {
+            match confirmation.await {
+                true => handle.confirm(),
+                false => return handle.cancel(),
+            }
             let over = async {
                 tokio::select! {
                     _ = watch_over => {}
@@ -75,7 +86,7 @@ impl<'a> Relay<'a> {
                 false => over.await,
             }
         };
-        let (end, ()) = tokio::join!(read, control);
+        let ((), end) = tokio::join!(control, read);
 
         let asked = !events.approvals.is_empty();
         events.approvals.join_all().await;
@@ -129,7 +140,7 @@ async fn steer(
         if let Err(error) = marked {
             tracing::warn!("{error}");
         }
-        taken.finish(shared, Ok(StopReason::Joined)).await;
+        finish(shared, taken.outlet, Ok(StopReason::Joined)).await;
     }
     if !is_over {
         over.await;

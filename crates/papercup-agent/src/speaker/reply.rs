@@ -26,6 +26,7 @@ impl<P: Into<Prompt>> From<P> for Submission {
 
 /// Where a message stood when it was stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Placement {
     /// The agent was free.
     Next,

@@ -19,6 +19,8 @@ use crate::{
 
 pub(super) enum Request {
     Turn(TurnRequest),
+    /// With the id that its message gets if it is confirmed.
+    Guess(GuessRequest, oneshot::Receiver<MessageId>),
     Interrupted {
         heard: String,
     },
@@ -35,13 +37,16 @@ pub(super) struct TurnRequest {
     pub(super) outlet: Outlet,
 }
 
-impl TurnRequest {
-    pub(super) async fn finish(self, shared: &Shared, end: Result<StopReason, BackendError>) {
-        shared.state().status.unfinished_turns -= 1;
-        let mut end = TurnEvent::End(end);
-        shared.board.redactor().event(&mut end);
-        self.outlet.send(end).await;
-    }
+pub(super) struct GuessRequest {
+    pub(super) prompt: Prompt,
+    pub(super) outlet: Outlet,
+}
+
+pub(super) async fn finish(shared: &Shared, outlet: Outlet, end: Result<StopReason>) {
+    shared.state().status.unfinished_turns -= 1;
+    let mut end = TurnEvent::End(end.map_err(as_backend_error));
+    shared.board.redactor().event(&mut end);
+    outlet.send(end).await;
 }
 
 /// The requests, of which a running turn may have looked at the first.
@@ -81,13 +86,11 @@ impl Worker {
             match request {
                 Request::Turn(turn) => {
                     let end = AssertUnwindSafe(self.take_turn(&turn)).catch_unwind().await;
-                    let end = end.unwrap_or_else(|_| {
-                        self.running = None;
-                        Err(AgentError::refused(
-                            "the backend crashed; the next turn starts it again",
-                        ))
-                    });
-                    turn.finish(&shared, end.map_err(as_backend_error)).await;
+                    finish(&shared, turn.outlet, end.unwrap_or_else(|_| self.crashed())).await;
+                }
+                Request::Guess(guess, verdict) => {
+                    let end = AssertUnwindSafe(self.try_turn(&guess, verdict)).catch_unwind().await;
+                    finish(&shared, guess.outlet, end.unwrap_or_else(|_| self.crashed())).await;
                 }
                 // The first report stands: a later one is about a turn that never began.
                 Request::Interrupted { heard } => _ = self.heard.get_or_insert(heard),
@@ -101,6 +104,11 @@ impl Worker {
         {
             tracing::warn!("{error}");
         }
+    }
+
+    fn crashed(&mut self) -> Result<StopReason> {
+        self.running = None;
+        Err(AgentError::refused("the backend crashed; the next turn starts it again"))
     }
 
     /// Requests come before a stop, so that each gets its answer.
@@ -141,9 +149,9 @@ impl Worker {
     async fn take_turn(&mut self, turn: &TurnRequest) -> Result<StopReason> {
         let shared = self.shared.clone();
         let (session, store) = (&shared.session, shared.board.store());
-        let dismissed = || shared.state().cancelled_through >= Some(turn.message);
+
         if turn.outlet.cancel.is_cancelled() {
-            if dismissed() {
+            if shared.is_dismissed(turn.message) {
                 store.settle(vec![turn.message]).await?;
             }
             self.running.iter_mut().for_each(|running| running.retractable = None);
@@ -159,8 +167,62 @@ impl Worker {
         let prompt =
             with_context(running, self.heard.take(), &mut backlog, turn.prompt.clone()).await;
         let relay = Relay::new(&shared, &turn.outlet, &mut self.queue);
-        let Outcome { reply, used_tools, asked, joined, end } =
-            relay.run(&mut running.backend, prompt.clone()).await;
+        let outcome = relay.run(&mut running.backend, prompt.clone(), async { true }).await;
+        self.keep(turn.message, prompt, backlog, outcome).await
+    }
+
+    /// Returning early drops `verdict`, so that the message gets an ordinary turn.
+    async fn try_turn(
+        &mut self,
+        guess: &GuessRequest,
+        verdict: oneshot::Receiver<MessageId>,
+    ) -> Result<StopReason> {
+        let shared = self.shared.clone();
+        let (session, store) = (shared.session.id, shared.board.store());
+        let mut backlog = store.backlog(session).await?;
+        shared.board.budget().check().await?;
+        // The backend may have been changed since the guess was made.
+        let can_discard = |running: &&mut Running| running.backend.info().can(Capability::Discard);
+        let Some(running) = self.running.as_mut().filter(can_discard) else {
+            return Ok(StopReason::Cancelled);
+        };
+        running.retractable = None;
+        let prompt =
+            with_context(running, self.heard.clone(), &mut backlog, guess.prompt.clone()).await;
+        let mut confirmed = Ok(None);
+        let confirmation = async {
+            tokio::select! {
+                biased;
+                message = verdict => if let Ok(message) = message {
+                    confirmed = store.take(session, message).await.map(|_| Some(message));
+                },
+                () = guess.outlet.cancel.cancelled() => {}
+            }
+            matches!(confirmed, Ok(Some(_)))
+        };
+        let relay = Relay::new(&shared, &guess.outlet, &mut self.queue);
+        let outcome = relay.run(&mut running.backend, prompt.clone(), confirmation).await;
+        let Ok(Some(message)) = confirmed else {
+            let id = running.backend.info().id;
+            running.backend.discard_turn().await.map_err(AgentError::of(id))?;
+            return Ok(confirmed.map(|_| StopReason::Cancelled)?);
+        };
+        self.heard = None;
+        backlog.ids.push(message);
+        self.keep(message, prompt, backlog, outcome).await
+    }
+
+    /// Stores what the turn of `message` came to.
+    async fn keep(
+        &mut self,
+        message: MessageId,
+        prompt: Prompt,
+        mut backlog: Backlog,
+        outcome: Outcome,
+    ) -> Result<StopReason> {
+        let (shared, Outcome { reply, used_tools, asked, joined, end }) = (&self.shared, outcome);
+        let (session, store) = (&shared.session, shared.board.store());
+        let running = self.running.as_mut().ok_or(AgentError::Stopped)?;
         running.tool_server.iter().for_each(papercup_tools::McpServer::cancel_calls);
 
         let finished = end.as_ref().is_ok_and(|why| *why != StopReason::Cancelled);
@@ -169,7 +231,7 @@ impl Worker {
         backlog.ids.extend(&joined);
         if answered {
             running.handoff = None;
-        } else if dismissed() || may_be_the_prompt(&end) {
+        } else if shared.is_dismissed(message) || may_be_the_prompt(&end) {
             store.give_up_taken(session.id).await?;
         }
         let reply = answered.then_some((reply, backlog.ids));

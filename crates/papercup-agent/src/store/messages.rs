@@ -1,6 +1,6 @@
 //! A session's transcript, and how far each message has got.
 
-use rusqlite::{OptionalExtension, Transaction, params};
+use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use serde::Serialize;
 use strum::{Display, EnumString};
 
@@ -129,23 +129,14 @@ impl Store {
                  WHERE session_id = ? AND pending IS NOT NULL AND pending = 'waiting' AND id <= ?",
             )?
             .execute(params![session, message])?;
-            let mut query = db.prepare_cached(
-                "SELECT id, role, text, pending FROM messages
-                 WHERE session_id = ? AND pending IS NOT NULL AND pending != 'waiting' ORDER BY id",
-            )?;
-            let mut backlog = Backlog::default();
-            for row in query.query_map([session], |row| row.try_into())? {
-                let (id, Word(role), text, Word(pending)) = row?;
-                backlog.ids.push(id);
-                match pending {
-                    Pending::Aside => backlog.asides.push(Message { role, text }),
-                    _ if id != message => backlog.unanswered.push(text),
-                    _ => {}
-                }
-            }
-            Ok(backlog)
+            backlog(db, session, Some(message))
         })
         .await
+    }
+
+    /// What [`take`](Self::take) would return for a message that came now, less that message.
+    pub(crate) async fn backlog(&self, session: SessionId) -> Result<Backlog, StoreError> {
+        self.read(move |db| backlog(db, session, None)).await
     }
 
     /// Keeps every message whose turn has begun from being shown to the model again.
@@ -178,6 +169,30 @@ impl Store {
         })
         .await
     }
+}
+
+/// Leaves out the messages that wait behind `prompt`.
+fn backlog(
+    db: &Connection,
+    session: SessionId,
+    prompt: Option<MessageId>,
+) -> rusqlite::Result<Backlog> {
+    let mut query = db.prepare_cached(
+        "SELECT id, role, text, pending FROM messages
+         WHERE session_id = ? AND pending IS NOT NULL ORDER BY id",
+    )?;
+    let mut backlog = Backlog::default();
+    for row in query.query_map([session], |row| row.try_into())? {
+        let (id, Word(role), text, Word(pending)) = row?;
+        match pending {
+            Pending::Waiting if prompt.is_some() => continue,
+            Pending::Aside => backlog.asides.push(Message { role, text }),
+            _ if Some(id) != prompt => backlog.unanswered.push(text),
+            _ => {}
+        }
+        backlog.ids.push(id);
+    }
+    Ok(backlog)
 }
 
 pub(crate) fn add_aside(

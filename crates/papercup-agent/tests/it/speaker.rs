@@ -128,3 +128,36 @@ async fn after_a_panic_in_the_backend_the_next_turn_works() {
     assert!(ask(&agent, "panic").await.unwrap_err().to_string().contains("crashed"));
     assert!(ask(&agent, "b").await.unwrap().starts_with("a | "));
 }
+
+#[tokio::test]
+async fn a_guess_leaves_no_trace_unless_it_is_confirmed() {
+    let office = Office::new();
+    let agent = office.agent(MIRROR, Mode::Voice).await;
+    ask(&agent, "a").await.unwrap();
+    let (guess, mut reply) = agent.guess("wrong".into()).unwrap();
+    assert!(matches!(reply.next().await, Some(TurnEvent::Text(_))), "it begins at once");
+    assert!(agent.guess("another".into()).is_none());
+    drop(guess);
+    reply.text().await.unwrap();
+
+    let (guess, reply) = agent.guess("right".into()).unwrap();
+    assert!(guess.confirm().await.unwrap());
+    assert_eq!(reply.text().await.unwrap(), "a | right");
+    let transcript = agent.switchboard().store().transcript(agent.id(), 9).await.unwrap();
+    let texts: Vec<_> = transcript.iter().map(|message| message.text.as_str()).collect();
+    assert_eq!(texts, ["a", "a", "right", "a | right"]);
+    agent.stop().await;
+    let resumed = office.agent(MIRROR, Mode::Voice).await;
+    assert_eq!(ask(&resumed, "b").await.unwrap(), "a | right | b");
+}
+
+#[tokio::test]
+async fn a_guess_gives_way_to_a_later_message_and_needs_a_backend_that_can_discard() {
+    let office = Office::new();
+    let agent = office.agent(MIRROR, Mode::Voice).await;
+    let (guess, _reply) = agent.guess("spoken".into()).unwrap();
+    let typed = agent.turn("typed").await.unwrap();
+    assert!(!guess.confirm().await.unwrap());
+    assert_eq!(typed.text().await.unwrap(), "typed");
+    assert!(Office::new().agent(OTHER, Mode::Voice).await.guess("spoken".into()).is_none());
+}

@@ -8,7 +8,11 @@ use serde_json::json;
 
 use crate::rig::{Api, Rig, Word, hear, on_every_api, upper, upper_tool};
 
-on_every_api!(rounds_of_parallel_calls_replay_their_reasoning, a_steer_joins_the_next_round);
+on_every_api!(
+    rounds_of_parallel_calls_replay_their_reasoning,
+    a_steer_joins_the_next_round,
+    a_tentative_turn_runs_tools_only_once_confirmed
+);
 
 async fn rounds_of_parallel_calls_replay_their_reasoning(api: Api) {
     let mut rig = Rig::new(api).await;
@@ -26,6 +30,27 @@ async fn rounds_of_parallel_calls_replay_their_reasoning(api: Api) {
     let replayed = request.contains("first thought") && request.contains("second thought");
     assert_eq!(replayed, api != Api::Conversations);
     assert_eq!(heard.notices, [""; 0]);
+}
+
+async fn a_tentative_turn_runs_tools_only_once_confirmed(api: Api) {
+    let mut rig = Rig::new(api).await;
+    rig.server.when("early", upper("a")).when("whole", upper("b").then(Reply::text("Done.")));
+    let mut turn = rig.backend.tentative_turn("early");
+    // Usage comes once the model's message, with its call, has been read.
+    while !matches!(turn.next().await.unwrap(), TurnEvent::Usage(_)) {}
+    turn.cancel();
+    while let Some(event) = turn.next().await {
+        assert!(matches!(event, TurnEvent::End(Ok(StopReason::Cancelled))), "{event:?}");
+    }
+    drop(turn);
+    rig.backend.discard_turn().await.unwrap();
+
+    let turn = rig.backend.tentative_turn("whole");
+    turn.handle().confirm();
+    assert_eq!(hear(turn, |_, _| {}).await.text, "Done.");
+    let request = rig.server.last_request();
+    assert_eq!(request.user_texts(), ["whole"]);
+    assert_eq!(request.tool_results(), ["B"]);
 }
 
 async fn a_steer_joins_the_next_round(api: Api) {
