@@ -50,6 +50,9 @@ pub enum SpeechError {
         /// What the user should do.
         fix: &'static str,
     },
+    /// A model is not in an [offline](crate::ModelStore::offline) store.
+    #[error("a model from {0} has not been downloaded")]
+    NotDownloaded(String),
     /// The model cache could not be written.
     #[error(
         "cannot write {}: {problem}; check the folder's permissions and the free space",

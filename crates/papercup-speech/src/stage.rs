@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use papercup_audio::Audio;
+use tokio::sync::mpsc;
 
 use crate::Result;
 
@@ -70,5 +71,17 @@ pub trait Synthesizer: Send + Sync {
     /// The same, with only the text to tell its language.
     async fn synthesize(&self, text: &str) -> Result<Audio> {
         self.synthesize_in(text, None).await
+    }
+
+    /// The same speech in pieces, each sent as soon as it is made, to be played with no gap.
+    /// Dropping the receiver abandons the work too.
+    async fn speak(
+        &self,
+        text: &str,
+        language: Option<&str>,
+        pieces: mpsc::Sender<Audio>,
+    ) -> Result<()> {
+        let whole = self.synthesize_in(text, language).await?;
+        Ok(pieces.send(whole).await.map_err(|_| crate::job::Abandoned)?)
     }
 }

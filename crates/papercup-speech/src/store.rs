@@ -48,6 +48,7 @@ pub struct ModelStore {
     folder: PathBuf,
     endpoint: String,
     token: Option<SecretString>,
+    is_offline: bool,
     progress: Arc<dyn Fn(Progress<'_>) + Send + Sync>,
 }
 
@@ -64,6 +65,7 @@ impl ModelStore {
             folder: folder.into(),
             endpoint: "https://huggingface.co".into(),
             token: None,
+            is_offline: false,
             progress: Arc::new(|_| {}),
         }
     }
@@ -79,6 +81,13 @@ impl ModelStore {
     #[must_use]
     pub fn with_token(mut self, token: SecretString) -> Self {
         self.token = Some(token);
+        self
+    }
+
+    /// Never downloads: a model that is not there is [`SpeechError::NotDownloaded`].
+    #[must_use]
+    pub fn offline(mut self) -> Self {
+        self.is_offline = true;
         self
     }
 
@@ -122,6 +131,9 @@ impl ModelStore {
 
     /// Fetches `file` of the hub's `repository` to `target`. The caller holds the model's lock.
     pub(crate) async fn download(&self, repository: &str, file: &str, target: &Path) -> Result<()> {
+        if self.is_offline {
+            return Err(SpeechError::NotDownloaded(repository.into()));
+        }
         let url = format!("{}/{repository}/resolve/main/{file}", self.endpoint);
         let name = file.rsplit('/').next().unwrap_or(file);
         let mut response = self.request(&url).await?;

@@ -1,6 +1,6 @@
 //! Makes calls as the settings describe them. All calls share one copy of the speech models.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context as _, Result};
 use futures_util::{
@@ -38,11 +38,10 @@ impl Calls {
     pub(crate) fn new(context: &Context) -> Result<Self> {
         let settings = &context.settings;
         let models = SpeechModels::new(settings)?;
-        let same = models.clone();
         Ok(Self {
-            models: models.clone(),
-            whisper: Lazy::new(async move { models.whisper().await }),
-            piper: Lazy::new(async move { same.piper().await }),
+            whisper: Lazy::new(&models, |models| async move { models.whisper().await }),
+            piper: Lazy::new(&models, |models| async move { models.piper().await }),
+            models,
             realtime: realtime(settings)?,
             mute_on_start: settings.flag(&settings::MUTE_ON_START)?,
             spoken_command_approval: settings.flag(&settings::SPOKEN_COMMAND_APPROVAL)?,
@@ -52,8 +51,7 @@ impl Calls {
     pub(crate) fn set_local_voice(&mut self, voice: &str) {
         if self.models.voice != voice {
             self.models.voice = voice.into();
-            let models = self.models.clone();
-            self.piper = Lazy::new(async move { models.piper().await });
+            self.piper = Lazy::new(&self.models, |models| async move { models.piper().await });
         }
     }
 
@@ -97,18 +95,37 @@ fn realtime(settings: &Settings) -> Result<Option<RealtimeOptions>> {
     Ok(Some(options))
 }
 
-/// A model that is loaded on first use. The loading outlives a caller who gives up on it.
-pub(crate) struct Lazy<T>(Shared<BoxFuture<'static, Result<Arc<T>, String>>>);
+/// A model that is loaded on first use. The loading outlives a caller who gives up on it, and one
+/// that has failed is begun again by the next.
+pub(crate) struct Lazy<T> {
+    begin: Box<dyn Fn() -> BoxFuture<'static, Result<T>> + Send + Sync>,
+    latest: Mutex<Option<Loading<T>>>,
+}
+
+type Loading<T> = Shared<BoxFuture<'static, Result<Arc<T>, String>>>;
 
 impl<T: Send + Sync + 'static> Lazy<T> {
-    fn new(load: impl Future<Output = Result<T>> + Send + 'static) -> Arc<Self> {
-        let load = load.map_ok(Arc::new).map_err(|error| format!("{error:#}"));
-        let detached = async { tokio::spawn(load).await.map_err(|error| error.to_string())? };
-        Arc::new(Self(detached.boxed().shared()))
+    fn new<F>(models: &SpeechModels, load: fn(SpeechModels) -> F) -> Arc<Self>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let models = models.clone();
+        let begin = Box::new(move || load(models.clone()).boxed());
+        Arc::new(Self { begin, latest: Mutex::default() })
     }
 
     async fn load(&self) -> Result<Arc<T>> {
-        self.0.clone().await.map_err(anyhow::Error::msg)
+        self.loading().await.map_err(anyhow::Error::msg)
+    }
+
+    fn loading(&self) -> Loading<T> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        latest.take_if(|loading| matches!(loading.clone().now_or_never(), Some(Err(_))));
+        let begin = || {
+            let load = (self.begin)().map_ok(Arc::new).map_err(|error| format!("{error:#}"));
+            tokio::spawn(load).map(|done| done.map_err(|error| error.to_string())?).boxed().shared()
+        };
+        latest.get_or_insert_with(begin).clone()
     }
 
     async fn get(&self) -> speech::Result<Arc<T>> {
@@ -129,6 +146,15 @@ impl Transcriber for Lazy<Whisper> {
 
 #[async_trait]
 impl Synthesizer for Lazy<Piper> {
+    async fn speak(
+        &self,
+        text: &str,
+        language: Option<&str>,
+        pieces: tokio::sync::mpsc::Sender<Audio>,
+    ) -> speech::Result<()> {
+        self.get().await?.speak(text, language, pieces).await
+    }
+
     async fn synthesize_in(&self, text: &str, language: Option<&str>) -> speech::Result<Audio> {
         self.get().await?.synthesize_in(text, language).await
     }

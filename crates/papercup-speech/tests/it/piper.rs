@@ -9,19 +9,14 @@ async fn say(text: &str) -> Audio {
     piper().await.synthesize(text).await.expect("speech")
 }
 
-/// The voice varies from run to run and now and then slurs a word, so it has five tries to make
-/// each of `expected` heard. A word that it does not say is missed in all of them.
 async fn assert_heard(text: &str, expected: &[&str]) {
-    let mut heard = String::new();
-    for _ in 0..5 {
-        heard +=
-            &words(&small().await.transcribe(say(text).await).await.expect("a transcript").text);
-        if expected.iter().all(|word| heard.contains(word)) {
-            return;
-        }
-        heard += " / ";
-    }
-    panic!("{expected:?} in: {heard}");
+    let heard = words(&small().await.transcribe(say(text).await).await.expect("a transcript").text);
+    assert!(expected.iter().all(|word| heard.contains(word)), "{expected:?} in: {heard}");
+}
+
+#[tokio::test]
+async fn the_same_text_sounds_the_same() {
+    assert!(say("Once more.").await.samples == say("Once more.").await.samples);
 }
 
 #[tokio::test]

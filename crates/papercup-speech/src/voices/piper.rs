@@ -1,14 +1,18 @@
 //! A Piper voice: an ONNX model from phoneme ids to samples, and the JSON file beside it.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use papercup_audio::SampleRate;
-use rten::{Model, Value};
+use rten::{Model, NodeId, Value, ValueOrView};
+use rten_onnx::onnx::{GraphProto, ValueInfoProto};
 use rten_tensor::NdTensor;
+use rten_tensor::prelude::*;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
+use super::graph::{self, Problem};
 use crate::job::Job;
 use crate::{ModelStore, Result, SpeechError};
 
@@ -16,6 +20,17 @@ const REPOSITORY: &str = "rhasspy/piper-voices";
 const START: char = '^';
 const GAP: char = '_';
 const END: char = '$';
+/// How many frames to either side a sample depends on, in the largest of Piper's vocoders.
+const CONTEXT: usize = 12;
+
+/// What the vocoder turns into sound, with a frame for about each 12 ms.
+pub(super) struct Frames(NdTensor<f32, 3>);
+
+impl Frames {
+    pub(super) fn len(&self) -> usize {
+        self.0.size(2)
+    }
+}
 
 #[derive(Deserialize)]
 struct Config {
@@ -47,6 +62,8 @@ struct InferenceConfig {
 
 pub(super) struct Voice {
     model: Model,
+    /// The vocoder's input.
+    frames: NodeId,
     config: Config,
     pub(super) rate: SampleRate,
 }
@@ -85,9 +102,11 @@ impl Voice {
             }
             let rate = SampleRate::new(config.audio.sample_rate)
                 .ok_or_else(|| unusable(&config_path, "its sample rate is out of range"))?;
-            let model = Model::load_file(&path).map_err(|e| unusable(&path, e))?;
+            let (model, frames) =
+                graph::load(&path, expose_frames).map_err(|e| unusable(&path, e))?;
             model.node_id("scales").map_err(|e| unusable(&path, e))?;
-            Ok(Self { model, config, rate })
+            let frames = model.node_id(&frames).map_err(|e| unusable(&path, e))?;
+            Ok(Self { model, frames, config, rate })
         })
         .await
     }
@@ -96,8 +115,9 @@ impl Voice {
         &self.config.espeak.voice
     }
 
-    pub(super) fn speak(&self, phonemes: &str) -> Result<Vec<f32>> {
-        let ids = self.ids(phonemes);
+    pub(super) fn frames(&self, phonemes: &str) -> Result<Frames> {
+        // With no word boundary before it, the voice slurs the first sound: "Yes" becomes "Ness".
+        let ids = self.ids(&format!(" {phonemes}"));
         let inference = &self.config.inference;
         let scales = [inference.noise_scale, inference.length_scale, inference.noise_w];
         let inputs: [(&str, Value); 4] = [
@@ -110,13 +130,28 @@ impl Voice {
         let inputs = inputs
             .into_iter()
             .filter_map(|(name, value)| Some((self.model.find_node(name)?, value.into())));
+        let frames = self.run(inputs.collect(), self.frames)?;
+        Ok(Frames(frames.try_into().map_err(SpeechError::engine)?))
+    }
+
+    /// The sound of `part` of the frames. Parts join into just what the whole would give.
+    pub(super) fn sound(&self, frames: &Frames, part: Range<usize>) -> Result<Vec<f32>> {
+        let wider = part.start.saturating_sub(CONTEXT)..frames.len().min(part.end + CONTEXT);
+        let input = frames.0.slice((.., .., wider.clone())).to_tensor();
         let output = self.model.node_id("output").map_err(SpeechError::engine)?;
-        let [output] =
-            (self.model.run_n(inputs.collect(), [output], None)).map_err(SpeechError::engine)?;
+        let output = self.run(vec![(self.frames, input.into())], output)?;
         let samples = output.into_tensor::<f32>().map(|tensor| tensor.into_data());
-        samples.filter(|samples| samples.iter().all(|sample| sample.is_finite())).ok_or_else(|| {
+        let samples = samples.filter(|samples| samples.iter().all(|sample| sample.is_finite()));
+        let samples = samples.ok_or_else(|| {
             SpeechError::engine("the voice made no valid sound; its file may be damaged")
-        })
+        })?;
+        let per_frame = samples.len() / wider.len();
+        Ok(samples[(part.start - wider.start) * per_frame..][..part.len() * per_frame].into())
+    }
+
+    fn run(&self, inputs: Vec<(NodeId, ValueOrView<'_>)>, output: NodeId) -> Result<Value> {
+        let [value] = self.model.run_n(inputs, [output], None).map_err(SpeechError::engine)?;
+        Ok(value)
     }
 
     /// As in training: decomposed code points, each followed by a gap. Unknown ones are skipped.
@@ -134,6 +169,15 @@ impl Voice {
         ids.extend(ids_of(&END.to_string()).into_iter().flatten());
         ids
     }
+}
+
+/// Makes the input of the vocoder's first upsampling an output, and returns its name. The names
+/// differ from voice to voice.
+fn expose_frames(graph: &mut GraphProto) -> Result<String, Problem> {
+    let first = graph.node.iter().find(|node| node.op_type.as_deref() == Some("ConvTranspose"));
+    let name = first.and_then(|node| node.input.first()).ok_or("it is no Piper voice")?;
+    graph.output.push(ValueInfoProto { name: Some(name.clone()), r#type: None });
+    Ok(name.clone())
 }
 
 /// `en_US-ljspeech-medium` is in `en/en_US/ljspeech/medium`.
