@@ -1,19 +1,8 @@
 //! What several examples share.
 
-use std::{
-    env,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
-use papercup_backend::{Backend, BackendConfig, BackendInfo, TurnEvent};
-
-/// A backend never reads the environment, so the program hands it over, and the settings in it.
-pub fn config_from_environment(backend: &BackendInfo) -> BackendConfig {
-    let config = BackendConfig::default().with_environment(env::vars_os());
-    backend.settings.iter().fold(config, |config, setting| {
-        config.with_setting(setting.name, env::var(setting.name).unwrap_or_default())
-    })
-}
+use papercup_backend::{Backend, TurnEvent};
 
 /// Runs one turn, and prints the reply as it comes.
 ///

@@ -140,11 +140,11 @@ async fn a_capture_has_the_caller_and_not_the_echo() {
 async fn a_custom_bot_has_its_command_and_its_tool() {
     let (folder, model) = (tempdir().unwrap(), ModelServer::start().await);
     let count = Reply::tool("count_words", json!({"text": "one two three"}));
-    model.when("How long", count.then(Reply::text("Quite short.")));
+    model.when("How long", count.then(Reply::text("Quite short. My key is opening-walrus.")));
     let discord = Discord::start().await;
     discord.set_acknowledgement_deadline(DEADLINE);
     let mut bot = example(env!("CARGO_BIN_EXE_discord-bot"), &folder);
-    bot.env("ANTHROPIC_BASE_URL", model.url()).env("ANTHROPIC_API_KEY", "the-key");
+    bot.env("ANTHROPIC_BASE_URL", model.url()).env("ANTHROPIC_API_KEY", "opening-walrus");
     bot.env("DISCORD_API_URL", discord.api_url()).env("DISCORD_TOKEN", Discord::TOKEN);
     let bot = bot.env("SSL_CERT_FILE", discord.certificate()).arg(folder.path().join("state"));
     let mut bot = bot.spawn().unwrap();
@@ -153,7 +153,7 @@ async fn a_custom_bot_has_its_command_and_its_tool() {
     let owner = discord.owner();
     assert_eq!(owner.command(Discord::TEXT, "ping", json!({})).response().await.content, "pong");
     owner.say(owner.dm(), "How long is it?");
-    discord.bot_says("Quite short.").await;
+    discord.bot_says("Quite short. My key is [redacted].").await;
     assert_eq!(model.last_request().tool_results(), ["3 words"]);
     discord.assert_no_violations();
     bot.kill().await.unwrap();

@@ -50,6 +50,20 @@ pub struct BackendConfig {
 }
 
 impl BackendConfig {
+    /// Takes both the settings and the [`environment`](Self::environment) from these variables.
+    ///
+    /// ```
+    /// let config = papercup_backend::BackendConfig::from_environment(std::env::vars_os());
+    /// ```
+    pub fn from_environment(
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let config = Self::default().with_environment(variables);
+        let variables = config.environment.clone();
+        let texts = variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+        texts.fold(config, |config, (name, value)| config.with_setting(name, value))
+    }
+
     /// Sets a value. Spaces around it are dropped, and an empty one counts as not set.
     #[must_use]
     pub fn with_setting(mut self, name: impl Into<String>, value: impl AsRef<str>) -> Self {

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use papercup_agent::{Command, Store, Switchboard, SwitchboardConfig};
-use papercup_backend::{BackendInfo, Registry, Tool, ToolHook};
+use papercup_backend::{BackendConfig, BackendInfo, Registry, Tool, ToolHook};
 
 use crate::{Account, Bot, error::Result};
 
@@ -43,7 +43,12 @@ impl BotBuilder {
         self
     }
 
-    /// Sets anything else: the project, the backends' keys, the budget.
+    /// Gives the backends their keys, addresses and environment.
+    pub fn backend_config(self, backends: BackendConfig) -> Self {
+        self.configure(|config| config.backend_config = Arc::new(move |_| backends.clone()))
+    }
+
+    /// Sets anything else, such as the project and the budget.
     pub fn configure(mut self, edit: impl FnOnce(&mut SwitchboardConfig)) -> Self {
         edit(&mut self.config);
         self

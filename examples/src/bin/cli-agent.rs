@@ -3,11 +3,11 @@
 //! The base finds the program, withholds keys from it, cancels it and cleans up after it.
 
 use papercup_backend::{
-    BackendError, BackendInfo, Capability, Mode, Prompt, Result, SessionOptions, StopReason,
-    TurnContext, async_trait,
+    BackendConfig, BackendError, BackendInfo, Capability, Mode, Prompt, Result, SessionOptions,
+    StopReason, TurnContext, async_trait,
 };
 use papercup_cli_backends::{BaseCliBackend, CliAgent, Launch, Lifetime, Pipes, Program, Session};
-use papercup_examples::{config_from_environment, print_turn};
+use papercup_examples::print_turn;
 
 const OLLAMA: BackendInfo =
     BackendInfo::new("ollama-cli", "A local model, with no memory", |config| {
@@ -62,7 +62,7 @@ async fn main() -> anyhow::Result<()> {
     let args: Vec<_> = std::env::args().skip(1).collect();
     let [model, prompt] = &args[..] else { anyhow::bail!("usage: cli-agent MODEL PROMPT") };
 
-    let mut backend = OLLAMA.create(&config_from_environment(&OLLAMA))?;
+    let mut backend = OLLAMA.create(&BackendConfig::from_environment(std::env::vars_os()))?;
     let mut options = SessionOptions::new(Mode::Text);
     options.model = Some(model.clone());
     backend.start(options, None).await?;

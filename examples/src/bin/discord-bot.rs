@@ -1,12 +1,11 @@
 //! A Discord bot with a slash command and a tool of its own. It admits only its owner.
 
-use std::{env, sync::Arc};
+use std::env;
 
 use anyhow::{Context, Result};
 use papercup_agent::{Args, Command, CommandSpec, Desk, Output};
-use papercup_backend::async_trait;
+use papercup_backend::{BackendConfig, async_trait};
 use papercup_bot::{Account, Bot};
-use papercup_examples::config_from_environment;
 use papercup_http_backends::ANTHROPIC_API;
 use papercup_tools::FunctionTool;
 
@@ -43,7 +42,7 @@ async fn main() -> Result<()> {
         .backend(ANTHROPIC_API)
         .command(Ping(CommandSpec::new("ping", "Check the line")))
         .tool(count)
-        .configure(|config| config.backend_config = Arc::new(config_from_environment))
+        .backend_config(BackendConfig::from_environment(env::vars_os()))
         .build()
         .await?;
     Ok(bot.run(async { _ = tokio::signal::ctrl_c().await }).await?)

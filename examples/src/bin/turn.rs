@@ -3,8 +3,8 @@
 use std::env;
 
 use anyhow::{Result, bail};
-use papercup_backend::{Mode, PermissionMode, Registry, SessionOptions};
-use papercup_examples::{config_from_environment, print_turn};
+use papercup_backend::{BackendConfig, Mode, PermissionMode, Registry, SessionOptions};
+use papercup_examples::print_turn;
 // Naming a crate links it, and that registers its backends.
 use {papercup_cli_backends as _, papercup_http_backends as _};
 
@@ -14,8 +14,8 @@ async fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).collect();
     let [id, prompt] = &args[..] else { bail!("usage: turn BACKEND PROMPT") };
 
-    let info = *Registry::linked()?.get(id)?;
-    let mut backend = info.create(&config_from_environment(&info))?;
+    let config = BackendConfig::from_environment(env::vars_os());
+    let mut backend = Registry::linked()?.get(id)?.create(&config)?;
     let mut options = SessionOptions::new(Mode::Text);
     options.permission_mode = PermissionMode::Plan;
     options.directories = vec![env::current_dir()?];

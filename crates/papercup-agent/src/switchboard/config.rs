@@ -23,7 +23,7 @@ pub struct SwitchboardConfig {
     pub trusted_backends: Vec<String>,
     /// Files and folders that the agent must not read, beside the store.
     pub private_paths: Vec<PathBuf>,
-    /// Values that are redacted wherever they appear.
+    /// Values that are redacted wherever they appear. The backends' secret settings are added.
     pub secrets: Vec<SecretString>,
     /// How long a turn may take.
     pub turn_timeout: Duration,

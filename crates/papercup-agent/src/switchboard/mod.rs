@@ -39,7 +39,12 @@ struct Inner {
 
 impl Switchboard {
     /// A switchboard for the backends in `registry`. It starts nothing yet.
-    pub fn new(registry: Registry, store: Store, config: SwitchboardConfig) -> Self {
+    pub fn new(registry: Registry, store: Store, mut config: SwitchboardConfig) -> Self {
+        for backend in registry.iter() {
+            let given = (config.backend_config)(backend);
+            let keys = backend.settings.iter().filter(|setting| setting.secret);
+            config.secrets.extend(keys.filter_map(|key| given.get(key)).map(Into::into));
+        }
         let mut commands = commands::built_in();
         commands.retain(|own| {
             config.commands.iter().all(|custom| custom.spec().name != own.spec().name)
@@ -108,7 +113,7 @@ impl Switchboard {
     pub async fn shut_down(&self) {
         let slots: Vec<_> =
             self.0.slots.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
-        let stops = slots.into_iter().map(async |slot| {
+        let stops = slots.into_iter().map(|slot| async move {
             if let Some(open) = &*slot.lock().await
                 && let Some(agent) = open.upgrade().await
             {
