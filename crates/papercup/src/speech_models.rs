@@ -44,6 +44,11 @@ impl SpeechModels {
         Ok(Self { settings: settings.clone(), store, whisper_model, voice })
     }
 
+    /// Only those that have been downloaded.
+    pub(crate) fn offline(self) -> Self {
+        Self { store: self.store.offline(), ..self }
+    }
+
     pub(crate) async fn whisper(&self) -> Result<Whisper> {
         let mut options = WhisperOptions::default();
         options.model.clone_from(&self.whisper_model);

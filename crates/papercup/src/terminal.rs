@@ -44,6 +44,11 @@ pub(crate) async fn note(text: impl Display) {
     write(tokio::io::stderr(), inert(&format!("papercup: {text}\n"))).await.ok();
 }
 
+/// Writes to standard error, where a question is seen even if the output is redirected.
+pub(crate) async fn prompt(text: impl Display) -> io::Result<()> {
+    write(tokio::io::stderr(), inert(&text.to_string())).await
+}
+
 /// Reports the error that ends the program.
 pub(crate) fn last_words(error: &anyhow::Error) {
     io::stderr().write_all(inert(&format!("papercup: {error:#}\n")).as_bytes()).ok();
@@ -62,7 +67,7 @@ pub(crate) async fn ask(question: impl Display) -> Option<String> {
     // What was typed before the question is no answer to it.
     let typed_ahead = Duration::from_millis(20);
     while let Ok(Ok(Some(_))) = tokio::time::timeout(typed_ahead, read_line()).await {}
-    write(tokio::io::stderr(), inert(&format!("{question} "))).await.ok()?;
+    prompt(format!("{question} ")).await.ok()?;
     Some(read_line().await.ok()??.ok()?.trim().to_lowercase())
 }
 
