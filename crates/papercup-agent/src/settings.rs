@@ -99,6 +99,7 @@ impl Default for Preferences {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[non_exhaustive]
 pub enum Streaming {
     /// None of it.
     Off,

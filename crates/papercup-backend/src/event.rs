@@ -80,6 +80,7 @@ pub struct Usage {
 /// What some tokens cost, as far as the backend knows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Cost {
     /// The backend was not told.
     #[default]

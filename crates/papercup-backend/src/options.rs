@@ -45,6 +45,7 @@ impl Mode {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[non_exhaustive]
 pub enum Effort {
     /// The quickest.
     Low,

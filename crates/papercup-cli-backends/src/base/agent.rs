@@ -6,6 +6,7 @@ use super::{Cli, Exit, Launch, Pipes, Program, Session};
 
 /// How long one process of an agent serves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Lifetime {
     /// It is started ahead of the first turn, and answers many.
     Warm,

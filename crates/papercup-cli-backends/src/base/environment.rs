@@ -48,6 +48,7 @@ const SHORTEST_SECRET: usize = 8;
 
 /// Which model providers' keys an agent may see.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Keys {
     /// Those whose names begin with one of these, such as `OPENAI_`.
     Only(&'static [&'static str]),

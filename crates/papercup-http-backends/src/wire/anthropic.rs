@@ -101,7 +101,7 @@ fn budget(effort: Effort) -> u32 {
         Effort::Medium => 4096,
         Effort::High => 16_000,
         Effort::XHigh => 32_000,
-        Effort::Max => 48_000,
+        _ => 48_000,
     }
 }
 

@@ -131,6 +131,7 @@ impl TurnDetection {
 /// How long semantic detection waits for a user who sounds unfinished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Eagerness {
     /// Up to 8 s.
     Low,

@@ -41,6 +41,7 @@ pub struct Undelivered(pub String);
 
 /// How freely the voice may put an announcement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Wording {
     /// Word for word, as an approval question must be.
     Exact,
