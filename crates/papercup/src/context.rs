@@ -110,6 +110,9 @@ impl Context {
         config.daily_cap_usd = cap.transpose().context(settings::DAILY_BUDGET.name)?;
         config.extensions = self.extensions()?;
         self.add_tools(&mut config)?;
+        // An earlier run may have been killed, and this one may never start an agent of its own.
+        let reap_agents = config.extensions.reap_agents.clone();
+        tokio::task::spawn_blocking(move || reap_agents()).await?;
         Ok(Switchboard::new(self.registry.clone(), self.store().await?, config))
     }
 
@@ -120,7 +123,7 @@ impl Context {
         let (settings, registry) = (self.settings.clone(), self.registry.clone());
         let base = BackendConfig::default()
             .with_environment(env::vars_os())
-            .with_state_dir(self.state_dir.join("backends"));
+            .with_state_dir(self.backends_dir());
         move |backend| {
             let config = backend.settings.iter().fold(base.clone(), |config, setting| {
                 config.with_setting(setting.name, settings.get(setting).unwrap_or_default())
@@ -156,7 +159,16 @@ impl Context {
             self.env_file.iter().flat_map(|file| [OsStr::new("--env-file"), file.as_os_str()]);
         let args = env_file.chain([OsStr::new("worker")]);
         config.launcher = Arc::new(ProcessLauncher::new(program, args));
+        #[cfg(unix)]
+        {
+            let folder = self.backends_dir();
+            config.reap_agents = Arc::new(move || _ = papercup_cli_backends::reap_orphans(&folder));
+        }
         Ok(config)
+    }
+
+    fn backends_dir(&self) -> PathBuf {
+        self.state_dir.join("backends")
     }
 
     /// The user's MCP servers and the audit log, which redacts the secrets already in `config`.

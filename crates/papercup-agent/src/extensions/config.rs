@@ -29,6 +29,9 @@ pub struct ExtensionConfig {
     pub environment: BTreeMap<OsString, OsString>,
     /// Where workers run. By default in this process.
     pub launcher: Arc<dyn Launcher>,
+    /// Kills the agents whose worker has died, which would go on editing. It may block. With
+    /// command-line agents, have it call `papercup_cli_backends::reap_orphans`.
+    pub reap_agents: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Default for ExtensionConfig {
@@ -42,6 +45,7 @@ impl Default for ExtensionConfig {
             command_timeout: Duration::from_secs(30 * 60),
             environment: BTreeMap::new(),
             launcher: Arc::new(InProcessLauncher),
+            reap_agents: Arc::new(|| ()),
         }
     }
 }

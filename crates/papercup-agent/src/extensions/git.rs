@@ -9,7 +9,7 @@ use std::{
 
 use tokio::{io::AsyncReadExt, process::Command};
 
-use super::config::Environment;
+use super::{config::Environment, liveness::Lock};
 use crate::{AgentError, Result};
 
 /// Output past this is dropped.
@@ -31,6 +31,12 @@ pub(super) struct Answer {
     pub(super) yes: bool,
     pub(super) text: String,
     complaint: String,
+}
+
+impl Answer {
+    fn required(self, args: &[&str]) -> Result<String> {
+        if self.yes { Ok(self.text) } else { Err(failure(args, &self.complaint)) }
+    }
 }
 
 impl Git {
@@ -71,8 +77,7 @@ impl Git {
 
     /// The output of a command that must succeed, without its last line break.
     pub(super) async fn run(&self, args: &[&str]) -> Result<String> {
-        let answer = self.ask(args).await?;
-        if answer.yes { Ok(answer.text) } else { Err(failure(args, &answer.complaint)) }
+        self.ask(args).await?.required(args)
     }
 
     /// The output of a command that may find nothing.
@@ -106,18 +111,24 @@ impl Git {
         git.run(&args).await
     }
 
+    /// Like [`run`](Self::run). Git outlives a process that is killed, and keeps `lock` until it ends.
+    pub(super) async fn run_holding(&self, args: &[&str], lock: &Lock) -> Result<String> {
+        self.start(args, lock.share().map_err(cannot_run)?.into()).await?.required(args)
+    }
+
     pub(super) async fn ask(&self, args: &[&str]) -> Result<Answer> {
+        self.start(args, Stdio::null()).await
+    }
+
+    async fn start(&self, args: &[&str], input: Stdio) -> Result<Answer> {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.folder).args(NO_HOOKS);
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(args);
         command.env_clear().envs(&self.environment);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Ctrl-C at the terminal must not stop a merge half-way.
         #[cfg(unix)]
         command.process_group(0);
-        let cannot_run = |cause: io::Error| {
-            AgentError::refused(format!("cannot run git ({cause}); install git 2.38 or later"))
-        };
         let mut child = command.spawn().map_err(cannot_run)?;
         let stdout = child.stdout.take();
         let read = async move {
@@ -136,6 +147,10 @@ impl Git {
         };
         Ok(Answer { yes, text: String::from_utf8_lossy(bytes).into_owned(), complaint })
     }
+}
+
+fn cannot_run(cause: io::Error) -> AgentError {
+    AgentError::refused(format!("cannot run git ({cause}); install git 2.38 or later"))
 }
 
 fn failure(args: &[&str], complaint: &str) -> AgentError {

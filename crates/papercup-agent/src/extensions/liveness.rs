@@ -11,6 +11,7 @@ use std::{
 };
 
 use rusqlite::Transaction;
+use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -27,6 +28,13 @@ const PATROL: Duration = Duration::from_secs(2);
 const UNTIDY: &str = "stage IN ('making', 'leaving') AND state NOT IN ('starting', 'running')";
 
 pub(super) struct Lock(File);
+
+impl Lock {
+    /// A descriptor through which a child goes on holding the lock if this process is killed.
+    pub(super) fn share(&self) -> io::Result<File> {
+        self.0.try_clone()
+    }
+}
 
 impl Drop for Lock {
     fn drop(&mut self) {
@@ -75,6 +83,8 @@ impl Switchboard {
         let store = self.store().clone();
         // Only a first look, which keeps the usual case from writing and from waking anybody.
         if !self.store().read(move |db| dead(db, &store)).await?.is_empty() {
+            let reap_agents = self.config().extensions.reap_agents.clone();
+            off_thread(move || reap_agents()).await;
             let store = self.store().clone();
             let mark = move |db: &Transaction| {
                 dead(db, &store)?.into_iter().try_for_each(|mut extension| {
@@ -89,9 +99,12 @@ impl Switchboard {
         Ok(())
     }
 
-    /// Keeps reaping until `stop`.
-    pub(crate) async fn patrol_extensions(self, stop: CancellationToken) {
-        while stop.run_until_cancelled(tokio::time::sleep(PATROL)).await.is_some() {
+    /// Until `stop`, reports the extensions whose worker has died, and tidies up after them. Every
+    /// open session does this; it is for a front end that also tells the news of closed ones.
+    pub async fn patrol_extensions(self, stop: CancellationToken) {
+        let mut rounds = tokio::time::interval(PATROL);
+        rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        while stop.run_until_cancelled(rounds.tick()).await.is_some() {
             if let Err(error) = self.reap_extensions().await {
                 tracing::debug!("{error}");
             }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Extension, ExtensionId, ExtensionState, ScriptOutcome, Stage,
-    liveness::sign_of_life,
+    liveness::{Lock, sign_of_life},
     records, script,
     worktree::{Worktree, cannot_use},
 };
@@ -18,6 +18,7 @@ pub(super) struct Run<'a> {
     pub(super) extension: Extension,
     /// Cancelled when the user or the system wants the run to end.
     pub(super) halt: &'a CancellationToken,
+    alive: &'a Lock,
 }
 
 impl Switchboard {
@@ -41,7 +42,7 @@ impl Switchboard {
                 _ => Ok(Some((records::get(db, id)?, sign_of_life(&store, id)?))),
             }
         });
-        let Some((extension, _alive)) = claimed.await? else {
+        let Some((extension, alive)) = claimed.await? else {
             return Err(AgentError::refused(format!("extension {id} is not waiting for a worker")));
         };
         let halt = CancellationToken::new();
@@ -53,7 +54,7 @@ impl Switchboard {
             halt.cancel();
             std::future::pending::<Result<()>>().await
         };
-        let run = Run { board: self, extension, halt: &halt };
+        let run = Run { board: self, extension, halt: &halt, alive: &alive };
         tokio::select! {
             settled = run.until_settled() => settled,
             never = watch => never,
@@ -127,7 +128,7 @@ impl Run<'_> {
         });
         made.await.map_err(cannot_use(&self.extension.folder))?;
         self.extension.git_dir = match Worktree::of(&self.extension, self.board) {
-            Some(worktree) => Some(worktree.add().await?),
+            Some(worktree) => Some(worktree.add(self.alive).await?),
             None => None,
         };
         self.reach(Stage::Made).await

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::{Extension, Origin, Stage, git::Git, report::clip};
+use super::{Extension, Origin, Stage, git::Git, liveness::Lock, report::clip};
 use crate::{AgentError, Result, Switchboard, store::off_thread};
 
 pub(super) struct Worktree<'a> {
@@ -26,9 +26,11 @@ impl<'a> Worktree<'a> {
     }
 
     /// Checks the base out into the extension's empty folder. Returns the worktree's git folder.
-    pub(super) async fn add(&self) -> Result<String> {
+    /// The worker counts as `alive` while git writes, so nobody tidies up underneath it.
+    pub(super) async fn add(&self, alive: &Lock) -> Result<String> {
         let (folder, base) = (self.extension.folder.to_string_lossy(), &self.origin.base);
-        self.git.run(&["worktree", "add", "--quiet", "-b", self.branch, &folder, base]).await?;
+        let add = ["worktree", "add", "--quiet", "-b", self.branch, &folder, base];
+        self.git.run_holding(&add, alive).await?;
         self.git.at(&self.extension.folder).run(&["rev-parse", "--absolute-git-dir"]).await
     }
 
