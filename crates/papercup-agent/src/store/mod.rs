@@ -3,6 +3,7 @@
 mod changes;
 mod consents;
 mod directory;
+mod fix;
 mod listed_models;
 mod memos;
 mod messages;
@@ -36,7 +37,7 @@ pub use self::{
 #[non_exhaustive]
 pub enum StoreError {
     /// A file or folder could not be made or opened.
-    #[error("cannot use {}: {cause}", .path.display())]
+    #[error("cannot use {}: {cause}{}", .path.display(), fix::for_file(cause))]
     Io {
         /// Which.
         path: PathBuf,
@@ -44,7 +45,7 @@ pub enum StoreError {
         cause: io::Error,
     },
     /// SQLite failed, or a stored value makes no sense.
-    #[error("cannot use the session database {}: {cause}", .path.display())]
+    #[error("cannot use the session database {}: {cause}{}", .path.display(), fix::for_database(&**cause))]
     Database {
         /// The database.
         path: PathBuf,

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::Connection;
+use rusqlite::{Connection, config::DbConfig};
 
 use super::StoreError;
 
@@ -33,8 +33,13 @@ pub(super) fn connect(folder: &Path) -> Result<Connection, StoreError> {
     connection.busy_timeout(Duration::from_secs(10)).map_err(failed)?;
     let format: u32 =
         connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
-    let pending =
-        MIGRATIONS.get(format as usize..).ok_or(StoreError::NewerFormat { path, format })?;
+    let Some(pending) = MIGRATIONS.get(format as usize..) else {
+        // Closing would otherwise fold a log that the newer version left into the file.
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            .map_err(failed)?;
+        return Err(StoreError::NewerFormat { path, format });
+    };
     prepare(&mut connection, format, pending).map_err(failed)?;
     Ok(connection)
 }
