@@ -20,7 +20,7 @@ mod table;
 mod terminal;
 mod turn_view;
 
-use std::{io, process::ExitCode};
+use std::{env, ffi::OsString, io, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
@@ -32,7 +32,12 @@ use crate::{args::Args, context::Context, settings::Settings};
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
-    let args = Args::parse();
+    run_from(env::args_os())
+}
+
+/// Runs this command line, which begins with the program's name. Call it once in a process.
+pub fn run_from(args: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    let args = Args::parse_from(args.into_iter().map(Into::into).collect::<Vec<OsString>>());
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
