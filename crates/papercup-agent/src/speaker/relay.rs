@@ -11,7 +11,9 @@ use super::{
     reply::Outlet,
     worker::{Queue, Request, finish},
 };
-use crate::{AgentError, Asker, Result, Spender, Spending, StreamRedactor, store::MessageId};
+use crate::{
+    AgentError, Asker, Result, Spender, Spending, StreamRedactor, Streaming, store::MessageId,
+};
 
 /// What a turn came to.
 pub(super) struct Outcome {
@@ -20,6 +22,8 @@ pub(super) struct Outcome {
     pub(super) asked: bool,
     /// The messages that joined it on the way.
     pub(super) joined: Vec<MessageId>,
+    /// Its stored tool use, to be forgotten once the history is stored.
+    pub(super) steps: Vec<MessageId>,
     pub(super) end: Result<StopReason>,
 }
 
@@ -34,6 +38,8 @@ struct Events<'a> {
     text: StreamRedactor,
     reply: String,
     used_tools: bool,
+    /// `None` if the agent keeps its own history.
+    steps: Option<Vec<MessageId>>,
     approvals: JoinSet<()>,
     /// Why the turn was stopped from this side.
     failure: Option<AgentError>,
@@ -47,6 +53,7 @@ impl<'a> Relay<'a> {
             text: shared.board.redactor().stream(),
             reply: String::new(),
             used_tools: false,
+            steps: None,
             approvals: JoinSet::new(),
             failure: None,
         };
@@ -63,6 +70,7 @@ impl<'a> Relay<'a> {
     ) -> Outcome {
         let Self { mut events, queue } = self;
         let (info, shared, outlet) = (*backend.info(), events.shared, events.outlet);
+        events.steps = backend.history().map(|_| Vec::new());
         let turn = backend.tentative_turn(prompt);
         let (handle, mut joined) = (turn.handle(), Vec::new());
         let (over, watch_over) = tokio::sync::oneshot::channel::<()>();
@@ -98,7 +106,8 @@ impl<'a> Relay<'a> {
             (Some(failure), _) => Err(failure),
             (None, end) => end,
         };
-        Outcome { reply: events.reply, used_tools: events.used_tools, asked, joined, end }
+        let steps = events.steps.unwrap_or_default();
+        Outcome { reply: events.reply, used_tools: events.used_tools, asked, joined, steps, end }
     }
 }
 
@@ -175,15 +184,24 @@ impl Events<'_> {
                 }
                 _ => Ok(()),
             };
-            if let Err(failure) = handled {
+            self.shared.board.redactor().event(&mut event);
+            if let Err(failure) = handled.and(self.store_step(&event).await) {
                 self.failure.get_or_insert(failure);
                 turn.cancel();
             }
             self.used_tools |= matches!(event, TurnEvent::ToolStart(_));
-            self.shared.board.redactor().event(&mut event);
             self.outlet.send(event).await;
         }
         Ok(StopReason::Cancelled)
+    }
+
+    async fn store_step(&mut self, event: &TurnEvent) -> Result<()> {
+        if let Some(steps) = &mut self.steps
+            && let Some(step) = Streaming::Full.describe(event)
+        {
+            steps.extend(self.shared.board.store().add_step(self.shared.session.id, &step).await?);
+        }
+        Ok(())
     }
 
     async fn say(&mut self, text: String) {

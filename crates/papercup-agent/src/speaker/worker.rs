@@ -220,7 +220,8 @@ impl Worker {
         mut backlog: Backlog,
         outcome: Outcome,
     ) -> Result<StopReason> {
-        let (shared, Outcome { reply, used_tools, asked, joined, end }) = (&self.shared, outcome);
+        let Outcome { reply, used_tools, asked, joined, steps, end } = outcome;
+        let shared = &self.shared;
         let (session, store) = (&shared.session, shared.board.store());
         let running = self.running.as_mut().ok_or(AgentError::Stopped)?;
         running.tool_server.iter().for_each(papercup_tools::McpServer::cancel_calls);
@@ -236,6 +237,7 @@ impl Worker {
         }
         let reply = answered.then_some((reply, backlog.ids));
         session.end_turn(&running.backend, &mut running.stored_history, reply).await?;
+        store.forget_steps(steps).await?;
         if asked {
             store.withdraw_all(session.id, Asker::Speaker).await?;
         }

@@ -11,6 +11,7 @@ mod name;
 mod open;
 mod session;
 pub(crate) mod sql;
+mod steps;
 
 use std::{
     io,
