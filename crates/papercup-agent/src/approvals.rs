@@ -21,7 +21,7 @@ row_id! {
 }
 
 const SELECT: &str = "SELECT id, session_id, asker, action, reason FROM approvals";
-const IN_TIME: &str = "coalesce(expires_at > unixepoch('subsec'), TRUE)";
+pub(crate) const IN_TIME: &str = "coalesce(expires_at > unixepoch('subsec'), TRUE)";
 
 /// Who wants leave.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ApprovalId, FollowUp, PendingApproval, Role, SessionId, Store, StoreError, Verdict,
+    approvals::IN_TIME,
     store::{self, Changes, sql::Json},
 };
+
+const WANTS_BULLETINS: &str = "coalesce(preferences ->> 'notify', TRUE)";
 
 /// Word of something that happened in the background. It is kept until the user has been told.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +62,46 @@ pub struct NewsFeed {
     ready: VecDeque<(News, Option<i64>)>,
 }
 
+/// Tells a front end with many sessions which of them need a [`NewsFeed`].
+#[derive(Debug)]
+pub struct NewsWatch {
+    store: Store,
+    changes: Changes,
+    must_look: bool,
+}
+
+impl NewsWatch {
+    /// The sessions that have an open request or an untold bulletin: at once on the first call, and
+    /// then whenever that may have changed. Cancel safe.
+    ///
+    /// # Errors
+    /// If the database cannot be read. The next call tries again at once.
+    pub async fn next(&mut self) -> Result<Vec<SessionId>, StoreError> {
+        if !self.must_look {
+            self.changes.next().await;
+            self.must_look = true;
+        }
+        let query = format!(
+            "SELECT session_id FROM approvals INDEXED BY approvals_by_session
+             WHERE verdict IS NULL AND {IN_TIME}
+             UNION SELECT id FROM sessions WHERE {WANTS_BULLETINS}
+             AND id IN (SELECT session_id FROM bulletins WHERE told_user = FALSE)"
+        );
+        let sessions = self
+            .store
+            .read(move |db| db.prepare_cached(&query)?.query_map([], |row| row.get(0))?.collect());
+        let sessions = sessions.await?;
+        self.must_look = false;
+        Ok(sessions)
+    }
+}
+
 impl Store {
+    /// Watches all sessions at the cost of one.
+    pub fn watch_news(&self) -> NewsWatch {
+        NewsWatch { store: self.clone(), changes: self.changes(), must_look: true }
+    }
+
     /// Follows a session, whether or not it is open. Give each front end one feed: all feeds report
     /// every approval, but a bulletin is marked as told by the first to pass it on.
     pub fn news(&self, session: SessionId) -> NewsFeed {
@@ -161,11 +203,11 @@ impl NewsFeed {
         let (session, after) = (self.session, self.last_bulletin);
         self.store
             .read(move |db| {
-                db.prepare_cached(
+                db.prepare_cached(&format!(
                     "SELECT id, bulletin FROM bulletins WHERE session_id = ?1 AND told_user = FALSE AND id > ?2
-                     AND (SELECT coalesce(preferences ->> 'notify', TRUE) FROM sessions WHERE id = ?1)
+                     AND (SELECT {WANTS_BULLETINS} FROM sessions WHERE id = ?1)
                      ORDER BY id",
-                )?
+                ))?
                 .query_map(params![session, after], |row| row.try_into())?
                 .collect()
             })

@@ -150,7 +150,7 @@ impl Bot {
             stopping: Default::default(),
             stopped: Default::default(),
         }));
-        news::follow_recent(&running.0).await?;
+        news::start(&running.0).await?;
         Ok((running, shard))
     }
 }

@@ -1,7 +1,10 @@
 //! Posts each session's approvals and bulletins where it was last held, also after a hang-up.
+//!
+//! A session is followed only while it has news or a call, so old ones cost nothing.
 
 use std::{
     collections::HashMap,
+    mem::take,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -24,12 +27,16 @@ const ASKED: &str = "discord-approvals";
 /// Headlines that were posted between calls, to be said in the next.
 pub(crate) const UNHEARD: &str = "discord-unheard";
 const MOST_UNHEARD: usize = 10;
-/// The sessions that are followed from the start. An older one is, once it is used.
-const FOLLOWED_AT_START: u32 = 200;
 const AFTER_A_FAILURE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub(crate) struct Followers(Mutex<HashMap<SessionId, watch::Sender<Home>>>);
+pub(crate) struct Followers(Mutex<HashMap<SessionId, Followed>>);
+
+struct Followed {
+    home: watch::Sender<Home>,
+    /// Keeps a follower that is just leaving from missing what has come meanwhile.
+    has_news: bool,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 struct Home {
@@ -48,11 +55,34 @@ struct Asked {
     content: String,
 }
 
-pub(crate) async fn follow_recent(hub: &Arc<Hub>) -> Result<()> {
-    for session in hub.board.store().sessions("", FOLLOWED_AT_START).await? {
-        if let Some(channel) = home(hub, session.id).await? {
-            follow(hub, session.id, channel, false);
+/// Follows each session that gets news, for as long as the bot runs.
+pub(crate) async fn start(hub: &Arc<Hub>) -> Result<()> {
+    // These may have been answered while the bot was down.
+    for (_, asked) in hub.board.store().memos::<Asked>(ASKED).await? {
+        alert(hub, asked.session).await?;
+    }
+    hub.spawn(keep_watch(hub.clone()));
+    Ok(())
+}
+
+async fn keep_watch(hub: Arc<Hub>) {
+    let alert_all = async || -> Result<()> {
+        let mut watch = hub.board.store().watch_news();
+        loop {
+            for session in watch.next().await? {
+                alert(&hub, session).await?;
+            }
         }
+    };
+    while let Err(error) = alert_all().await {
+        tracing::warn!("cannot look for news: {error}");
+        tokio::time::sleep(AFTER_A_FAILURE).await;
+    }
+}
+
+async fn alert(hub: &Arc<Hub>, session: SessionId) -> Result<()> {
+    if let Some(channel) = home(hub, session).await? {
+        follow(hub, session, Home { channel, is_call: false }, |followed| followed.has_news = true);
     }
     Ok(())
 }
@@ -68,27 +98,28 @@ pub(crate) async fn move_home(
     is_call: bool,
 ) -> Result<()> {
     hub.board.store().set_memo(HOMES, session, Some(channel)).await?;
-    follow(hub, session, channel, is_call);
+    let home = Home { channel, is_call };
+    follow(hub, session, home, |followed| _ = followed.home.send_replace(home));
     Ok(())
 }
 
-pub(crate) fn follow(hub: &Arc<Hub>, session: SessionId, channel: ChannelId, is_call: bool) {
-    let home = Home { channel, is_call };
+/// Starts a follower at `home`, or else makes `change` to the one that there is.
+fn follow(hub: &Arc<Hub>, session: SessionId, home: Home, change: impl FnOnce(&mut Followed)) {
     let mut followers = lock(&hub.followers.0);
-    followers.retain(|_, follower| !follower.is_closed());
-    let follower = followers.entry(session).or_insert_with(|| {
-        let (follower, homes) = watch::channel(home);
-        hub.spawn(Follower { hub: hub.clone(), session, homes }.run());
-        follower
-    });
-    follower.send_if_modified(|current| std::mem::replace(current, home) != home);
+    // One that has crashed is replaced.
+    if let Some(followed) = followers.get_mut(&session).filter(|it| !it.home.is_closed()) {
+        return change(followed);
+    }
+    let (home, homes) = watch::channel(home);
+    followers.insert(session, Followed { home, has_news: false });
+    hub.spawn(Follower { hub: hub.clone(), session, homes }.run());
 }
 
 /// Bulletins are to be posted from here again.
 #[cfg(feature = "voice")]
 pub(crate) fn call_ended(hub: &Hub, session: SessionId) {
-    if let Some(follower) = lock(&hub.followers.0).get(&session) {
-        follower.send_modify(|home| home.is_call = false);
+    if let Some(followed) = lock(&hub.followers.0).get(&session) {
+        followed.home.send_modify(|home| home.is_call = false);
     }
 }
 
@@ -108,9 +139,14 @@ impl Follower {
     /// After a failure it starts afresh, and so gets again what it could not post.
     async fn run(mut self) {
         loop {
-            match self.follow_until_moved().await {
+            let home = *self.homes.borrow_and_update();
+            let outcome = match self.follow_at(home).await {
+                Err(error) if error.has_code(BotError::UNKNOWN_CHANNEL) => self.lose_home().await,
+                outcome => outcome,
+            };
+            match outcome {
+                Ok(()) if self.leave() => return,
                 Ok(()) => {}
-                Err(error) if error.has_code(BotError::UNKNOWN_CHANNEL) => return,
                 Err(error) => {
                     tracing::warn!(session = %self.session, "cannot post news: {error}");
                     tokio::time::timeout(AFTER_A_FAILURE, self.homes.changed()).await.ok();
@@ -119,15 +155,35 @@ impl Follower {
         }
     }
 
-    async fn follow_until_moved(&mut self) -> Result<()> {
-        let Home { channel, is_call } = *self.homes.borrow_and_update();
+    /// False if there is more to do.
+    fn leave(&self) -> bool {
+        let mut followers = lock(&self.hub.followers.0);
+        let has_news = followers.get_mut(&self.session).is_some_and(|it| take(&mut it.has_news));
+        !has_news && !self.has_moved() && followers.remove(&self.session).is_some()
+    }
+
+    fn has_moved(&self) -> bool {
+        self.homes.has_changed().unwrap_or(false)
+    }
+
+    /// The channel has been deleted. The news waits for the session's next home.
+    async fn lose_home(&self) -> Result<()> {
+        if !self.has_moved() {
+            self.hub.board.store().set_memo::<ChannelId>(HOMES, self.session, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends when the session moves or, outside a call, when all is told and no request is open.
+    async fn follow_at(&self, Home { channel, is_call }: Home) -> Result<()> {
         let store = self.hub.board.store().clone();
         let mut feed = store.news(self.session);
         if is_call {
             feed = feed.approvals_only();
         }
+        let mut open = 0;
         while let Some(news) = feed.outstanding().await? {
-            self.tell(channel, news).await?;
+            self.tell(channel, news, &mut open).await?;
         }
         // The feed knows nothing of those that were closed before it began.
         for (_, asked) in store.memos::<Asked>(ASKED).await? {
@@ -137,21 +193,32 @@ impl Follower {
                 self.close(asked.approval, verdict).await?;
             }
         }
+        // A clone, so that `leave` still sees the move.
+        let mut homes = self.homes.clone();
         loop {
-            let news = tokio::select! {
-                // Asking the feed first marks the last bulletin as told.
-                biased;
-                news = feed.next() => news?,
-                Ok(()) = self.homes.changed() => return Ok(()),
+            // Asking the feed first marks the last bulletin as told.
+            let news = match feed.outstanding().await? {
+                Some(news) => news,
+                None if open == 0 && !is_call => return Ok(()),
+                None => tokio::select! {
+                    news = feed.next() => news?,
+                    Ok(()) = homes.changed() => return Ok(()),
+                },
             };
-            self.tell(channel, news).await?;
+            self.tell(channel, news, &mut open).await?;
         }
     }
 
-    async fn tell(&self, channel: ChannelId, news: News) -> Result<()> {
+    async fn tell(&self, channel: ChannelId, news: News, open_requests: &mut usize) -> Result<()> {
         let told = match news {
-            News::Approval(approval) => self.ask(channel, approval).await,
-            News::ApprovalClosed(approval, verdict) => self.close(approval, verdict).await,
+            News::Approval(approval) => {
+                *open_requests += 1;
+                self.ask(channel, approval).await
+            }
+            News::ApprovalClosed(approval, verdict) => {
+                *open_requests -= 1;
+                self.close(approval, verdict).await
+            }
             News::Bulletin(bulletin) => self.announce(channel, bulletin).await,
             _ => Ok(()),
         };

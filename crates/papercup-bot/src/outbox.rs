@@ -54,6 +54,11 @@ impl Lane {
         done.push_back(Instant::now());
         outcome
     }
+
+    fn is_quiet(&self) -> bool {
+        let is_past = |last: &Instant| last.elapsed() >= self.window;
+        self.done.try_lock().is_ok_and(|done| done.back().is_none_or(is_past))
+    }
 }
 
 pub(crate) struct Outbox {
@@ -70,6 +75,11 @@ impl Outbox {
         let messages = || Lane::new(5, Duration::from_secs(5));
         let reactions = Lane::new(1, Duration::from_millis(250));
         Self { rest, redactor, channel, creates: messages(), edits: messages(), reactions }
+    }
+
+    /// Whether a new outbox would keep Discord's pace just as well.
+    pub(crate) fn is_quiet(&self) -> bool {
+        [&self.creates, &self.edits, &self.reactions].into_iter().all(Lane::is_quiet)
     }
 
     pub(crate) fn pages(&self, post: Post) -> Vec<Page> {

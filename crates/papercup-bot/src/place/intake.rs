@@ -3,6 +3,7 @@
 use std::{
     panic::AssertUnwindSafe,
     sync::{Arc, atomic::Ordering},
+    time::Duration,
 };
 
 use futures_util::FutureExt;
@@ -22,6 +23,8 @@ use crate::{
 
 /// Two bots that answer each other would never stop.
 const MOST_FROM_BOTS_IN_A_ROW: u32 = 5;
+/// How often a place without messages looks whether it is still needed.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(15);
 
 pub(crate) enum Job {
     /// Has passed [`Hub::admits_message`].
@@ -42,22 +45,28 @@ impl Hub {
     }
 }
 
-struct Intake {
-    place: Arc<Place>,
+struct Intake<'a> {
+    place: &'a Arc<Place>,
     /// The newest message that a catch-up has dealt with.
     fetched: Option<MessageId>,
     from_bots_in_a_row: u32,
 }
 
-pub(super) async fn run(place: Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
-    let mut intake = Intake { place: place.clone(), fetched: None, from_bots_in_a_row: 0 };
+/// Ends only when the place has retired.
+pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
+    let mut intake = Intake { place, fetched: None, from_bots_in_a_row: 0 };
+    let between_looks = BETWEEN_LOOKS.min(place.hub.idle_time / 4);
     let work = async {
         loop {
-            let job = match tokio::time::timeout(place.hub.idle_time / 4, jobs.recv()).await {
+            let job = match tokio::time::timeout(between_looks, jobs.recv()).await {
                 Ok(Some(job)) => job,
                 Ok(None) => return,
                 Err(_) => {
                     place.release_if_idle().await;
+                    // The count of bots' messages is not stored.
+                    if intake.from_bots_in_a_row == 0 && place.retire() {
+                        return;
+                    }
                     continue;
                 }
             };
@@ -69,10 +78,12 @@ pub(super) async fn run(place: Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
         }
     };
     // What is cut short here is not yet marked as seen, so the next run takes it up.
-    place.hub.stopping.run_until_cancelled(work).await;
+    if place.hub.stopping.run_until_cancelled(work).await.is_none() {
+        std::future::pending().await
+    }
 }
 
-impl Intake {
+impl Intake<'_> {
     async fn take(&mut self, job: Job) -> Result<()> {
         match job {
             Job::CatchUp => self.catch_up().await,

@@ -64,9 +64,31 @@ impl Place {
             taking: Default::default(),
         });
         hub.spawn(writing);
-        hub.spawn(intake::run(place.clone(), waiting_jobs));
-        hub.spawn(replies::run(place.clone(), waiting_replies));
+        hub.spawn(place.clone().serve(waiting_jobs, waiting_replies));
         place
+    }
+
+    async fn serve(self: Arc<Self>, jobs: mpsc::Receiver<Job>, replies: mpsc::Receiver<Owed>) {
+        let until_retired = async {
+            intake::run(&self, jobs).await;
+            self.flush().await;
+        };
+        tokio::select! {
+            () = until_retired => {}
+            () = replies::run(&self, replies) => {}
+        }
+    }
+
+    /// Leaves the hub unless something is going on here. Its record stays, so the place that is made
+    /// when the channel is next needed goes on where this one stopped.
+    fn retire(self: &Arc<Self>) -> bool {
+        let mut places = lock(&self.hub.places);
+        // The hub's and `serve`'s. Any other comes from the hub, under this lock.
+        let is_unused = Arc::strong_count(self) == 2
+            && self.jobs.capacity() == WAITING_MESSAGES
+            && lock(&self.running).is_none()
+            && self.outbox.is_quiet();
+        is_unused && places.remove(&self.id).is_some()
     }
 
     pub(crate) fn record(&self) -> Record {
@@ -105,7 +127,6 @@ impl Place {
         let Some(session) = self.hub.board.store().session(id).await? else { return Ok(None) };
         // The user has had the notices when they picked it up.
         let (agent, _) = self.open(Some(session.name), session.settings.mode).await?;
-        news::follow(&self.hub, id, self.id, false);
         self.keep(&agent).await?;
         Ok(Some(agent))
     }

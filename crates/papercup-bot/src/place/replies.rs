@@ -1,6 +1,6 @@
 //! Shows the replies of a text session, in the order of their messages.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use papercup_agent::{Reply, Streaming};
 use papercup_backend::{StopReason, TurnEvent};
@@ -21,13 +21,13 @@ pub(super) enum Owed {
     Flush(oneshot::Sender<()>),
 }
 
-pub(super) async fn run(place: Arc<Place>, mut owed: mpsc::Receiver<Owed>) {
+pub(super) async fn run(place: &Place, mut owed: mpsc::Receiver<Owed>) {
     while let Some(next) = owed.recv().await {
         match next {
             Owed::Reply(reply) => {
                 tokio::select! {
-                    () = show(&place, reply) => {}
-                    () = keep_typing(&place) => {}
+                    () = show(place, reply) => {}
+                    () = keep_typing(place) => {}
                 }
                 place.writer.flush().await;
                 let settled = place.update(|record| {

@@ -1,7 +1,7 @@
 use papercup_bot::split_message;
 
 /// A document of prose, long lines, emoji and code blocks. Words are numbered.
-fn document(seed: u64) -> String {
+pub(crate) fn document(seed: u64) -> String {
     let (mut random, mut text) = (fastrand::Rng::with_seed(seed), String::new());
     for part in 0..random.usize(1..12) {
         let is_code = random.bool();
@@ -42,6 +42,25 @@ fn messages_fit_lose_nothing_and_keep_code_in_fences() {
                 assert!(!span.contains(['C', 'P'][index % 2]), "seed {seed}: {message}");
             }
         }
+    }
+}
+
+#[test]
+fn stray_fences_and_long_runs_fit_and_lose_nothing() {
+    const PARTS: [&str; 9] = ["`", "```", "```sh\n", "\n", "\r\n", " ", "C", "P1.", "😀"];
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let run = |_| {
+            let most = if random.u8(..8) == 0 { 2500 } else { 3 };
+            PARTS[random.usize(..PARTS.len())].repeat(random.usize(..most))
+        };
+        let text: String = (0..30).map(run).collect();
+        let messages = split_message(&text);
+        let fits = |it: &String| it.encode_utf16().count() <= 2000 && !it.trim().is_empty();
+        assert!(messages.iter().all(fits), "seed {seed}");
+        // A short word right after a fence is its language, and is repeated where that is reopened.
+        let emoji = |text: &str| text.matches('😀').count();
+        assert_eq!(emoji(&messages.concat()), emoji(&text), "seed {seed}");
     }
 }
 

@@ -147,6 +147,12 @@ impl Discord {
         self.shared.read(|world| world.messages.values().cloned().collect())
     }
 
+    /// Those of one channel.
+    pub fn messages_in(&self, channel: Id) -> Vec<Message> {
+        let is_there = |message: &&Message| message.channel == channel;
+        self.shared.read(|world| world.messages.values().filter(is_there).cloned().collect())
+    }
+
     /// Waits until there is a message, by anybody, that satisfies `wanted`.
     #[track_caller]
     pub fn message(&self, wanted: impl Fn(&Message) -> bool) -> impl Future<Output = Message> {

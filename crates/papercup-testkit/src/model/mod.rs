@@ -150,6 +150,11 @@ impl ModelServer {
         self.shared.requests.borrow().clone()
     }
 
+    /// Drops the requests so far, which in a long run would fill the memory.
+    pub fn forget_requests(&self) {
+        self.shared.requests.send_replace(Vec::new());
+    }
+
     /// The newest of [`requests`](Self::requests).
     ///
     /// # Panics
