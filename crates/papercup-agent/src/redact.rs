@@ -15,6 +15,8 @@ const MARK: &str = "[redacted]";
 const SHORTEST_SECRET: usize = 8;
 /// Longer than any key, so that a huge word or an unclosed block is not held back for ever.
 const MOST_HELD: usize = 16 << 10;
+/// Of those that are one word.
+const LONGEST_KEY: usize = 1 << 10;
 
 const PEM_KEY: &str = "PRIVATE KEY-----";
 /// What lies between a private key's lines, also in JSON or a diff.
@@ -79,7 +81,7 @@ impl Redactor {
 
     /// For text that arrives in pieces.
     pub fn stream(&self) -> StreamRedactor {
-        StreamRedactor { redactor: self.clone(), held: String::new() }
+        StreamRedactor { redactor: self.clone(), held: String::new(), next_look: 0 }
     }
 
     /// Redacts any event but `Text`, which takes a [`stream`](Self::stream).
@@ -131,26 +133,46 @@ impl Redactor {
 pub struct StreamRedactor {
     redactor: Redactor,
     held: String,
+    /// A look reads all that is held, so the next waits until that has grown by a part of itself.
+    next_look: usize,
 }
 
 impl StreamRedactor {
     /// Takes the next piece, and returns the text that is now known to be safe.
     pub fn push(&mut self, piece: &str) -> String {
         self.held += piece;
-        let mut safe = self.held.len();
+        let end = self.held.len();
+        if end < self.next_look {
+            return String::new();
+        }
+        let mut safe = end;
         while let Some(earlier) = self.unsafe_cut(safe) {
             safe = earlier;
-        }
-        if self.held.len() - safe > MOST_HELD {
-            return self.flush();
+            if end - safe > MOST_HELD {
+                safe = self.cut_in_huge_word().unwrap_or(end);
+                break;
+            }
         }
         let rest = self.held.split_off(safe);
+        self.next_look = rest.len() + rest.len() / 16;
         self.redactor.redact(&mem::replace(&mut self.held, rest))
     }
 
     /// Returns all that is held back.
     pub fn flush(&mut self) -> String {
+        self.next_look = 0;
         self.redactor.redact(&mem::take(&mut self.held))
+    }
+
+    /// Keeps back what may be the start of a key. One that is complete can span only one of two cuts.
+    fn cut_in_huge_word(&self) -> Option<usize> {
+        let Self { redactor, held, .. } = self;
+        let back = |keys: usize| held.floor_char_boundary(held.len() - keys * LONGEST_KEY);
+        [1, 2].into_iter().find_map(|keys| {
+            let (start, cut, end) = (back(keys + 1), back(keys), back(keys - 1));
+            let apart = redactor.redact(&held[start..cut]) + &redactor.redact(&held[cut..end]);
+            (apart == redactor.redact(&held[start..end])).then_some(cut)
+        })
     }
 
     /// If a cut at `at` might split something to redact, where that begins.

@@ -55,6 +55,20 @@ async fn a_secret_reaches_no_reply_error_or_transcript() {
     assert!(transcript.iter().all(|message| message.text.contains("[redacted]")));
 }
 
+#[test]
+fn a_key_in_a_huge_word_is_found_wherever_it_lies() {
+    let key = format!("AIza{}", "a1B2c3D4".repeat(120));
+    // Around the length at which a word is no longer held back whole.
+    for lead in (14_000..18_000).step_by(450) {
+        let text = format!("{}.{key}.{}", "_".repeat(lead), "_".repeat(2000));
+        let mut stream = redactor().stream();
+        let pieces = text.as_bytes().chunks(7).map(|piece| str::from_utf8(piece).unwrap());
+        let shown: String = pieces.map(|piece| stream.push(piece)).collect();
+        assert!(!shown.is_empty(), "all of it is held back");
+        assert_eq!((shown + &stream.flush()).replace('_', ""), ".[redacted].", "after {lead}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -64,11 +78,12 @@ proptest! {
             prop::sample::select(keys()),
             prop::sample::select(&[" ", "\n", "=", "-", "한글", "correct ", "PRIVATE KEY-----", "word"][..]).prop_map(String::from),
         ], 0..10),
-        size in 1..40usize,
+        sizes in prop::collection::vec(1..40usize, 1..20),
     ) {
-        let text: Vec<char> = parts.concat().chars().collect();
-        let mut stream = redactor().stream();
-        let pieces: String = text.chunks(size).map(|piece| stream.push(&String::from_iter(piece))).collect();
-        prop_assert_eq!(pieces + &stream.flush(), redactor().redact(&parts.concat()));
+        let (text, mut stream) = (parts.concat(), redactor().stream());
+        let mut cuts = sizes.iter().cycle().flat_map(|&size| (1..=size).map(move |at| at == size));
+        let pieces = text.split_inclusive(|_| cuts.next().unwrap());
+        let pieces: String = pieces.map(|piece| stream.push(piece)).collect();
+        prop_assert_eq!(pieces + &stream.flush(), redactor().redact(&text));
     }
 }
