@@ -185,7 +185,19 @@ fn replace_history(
     from: usize,
     items: &[HistoryItem],
 ) -> rusqlite::Result<()> {
-    let from = from as i64;
+    // After a resume or a discard all items are given, and nearly all are stored already.
+    let mut query = db.prepare_cached(
+        "SELECT item FROM history WHERE session_id = ? AND position >= ? ORDER BY position",
+    )?;
+    let (mut stored, mut same) = (query.query(params![session, from as i64])?, 0);
+    while let Some(item) = items.get(same)
+        && let Some(row) = stored.next()?
+        && row.get_ref(0)? == item.get().into()
+    {
+        same += 1;
+    }
+    drop(stored);
+    let (from, items) = ((from + same) as i64, &items[same..]);
     db.prepare_cached("DELETE FROM history WHERE session_id = ? AND position >= ?")?
         .execute(params![session, from])?;
     let mut insert = db.prepare_cached("INSERT INTO history VALUES (?, ?, ?)")?;
