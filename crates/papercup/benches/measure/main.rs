@@ -1,15 +1,21 @@
-//! Times a papercup binary from the outside. Run it with `cargo xtask bench`.
+//! Times a papercup binary from the outside. Run it with `cargo xtask bench` or `soak`.
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
 #[path = "../../tests/it/app.rs"]
 mod app;
 mod backends;
 mod figures;
+mod long_session;
 #[cfg(all(feature = "voice", feature = "discord"))]
 #[path = "../../tests/it/on_discord.rs"]
 mod on_discord;
+mod parrot;
 mod sessions;
+mod sizes;
+#[cfg(all(feature = "voice", feature = "discord"))]
+mod soak;
 mod tap;
+mod usage;
 #[cfg(feature = "voice")]
 mod voice;
 #[path = "../../tests/it/voices.rs"]
@@ -34,7 +40,9 @@ enum Benchmark {
     #[cfg(feature = "voice")]
     Voice(voice::Options),
     Backends(backends::Options),
-    Sessions,
+    Sessions(sessions::Options),
+    #[cfg(all(feature = "voice", feature = "discord"))]
+    Soak(soak::Options),
 }
 
 fn main() {
@@ -44,6 +52,8 @@ fn main() {
         #[cfg(feature = "voice")]
         Benchmark::Voice(options) => voice::run(&binary, &options),
         Benchmark::Backends(options) => backends::run(&binary, &options),
-        Benchmark::Sessions => sessions::run(&binary),
+        Benchmark::Sessions(options) => sessions::run(&binary, &options),
+        #[cfg(all(feature = "voice", feature = "discord"))]
+        Benchmark::Soak(options) => soak::run(&binary, &options),
     }
 }

@@ -5,12 +5,39 @@ use std::{path::Path, time::Instant};
 use papercup_agent::{SessionSettings, Store, Switchboard};
 use papercup_backend::Registry;
 
-use crate::{app::App, figures::Figures};
+use crate::{app::App, figures::Figures, long_session, sizes};
 
 const SESSIONS: usize = 10_000;
 const RUNS: usize = 21;
 
-pub(crate) fn run(binary: &Path) {
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Only these parts
+    #[arg(default_values = ["many", "long", "sizes"])]
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Part {
+    /// Listing and resuming among 10,000 sessions
+    Many,
+    /// The cost of a turn, early and late in a session of 2,000
+    Long,
+    /// The cost of small and large prompts and replies
+    Sizes,
+}
+
+pub(crate) fn run(binary: &Path, options: &Options) {
+    for part in &options.parts {
+        match part {
+            Part::Many => among_many(binary),
+            Part::Long => long_session::run(binary),
+            Part::Sizes => sizes::run(binary),
+        }
+    }
+}
+
+fn among_many(binary: &Path) {
     let mut app = App::bare();
     app.binary = binary.into();
     app.sandbox.set("AGENT_BACKEND", "echo");
