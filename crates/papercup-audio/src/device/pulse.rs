@@ -6,7 +6,8 @@
 
 use std::{
     ffi::CString,
-    fs,
+    fmt::Display,
+    fs, mem,
     net::Shutdown,
     os::unix::net::UnixStream,
     sync::{
@@ -46,6 +47,7 @@ const PLAYBACK_BUFFER: Duration = Duration::from_millis(40);
 const TOP_UP: Duration = Duration::from_millis(10);
 /// How often the server is asked for its latency, which also shows that it is still there.
 const POLL: Duration = Duration::from_millis(100);
+const BETWEEN_DEVICE_LISTS: Duration = Duration::from_secs(1);
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// A server that takes anyone still wants a cookie of this length.
 const COOKIE_LENGTH: usize = 256;
@@ -75,27 +77,32 @@ impl Server {
 
     /// The names of the default source and sink.
     pub(super) fn defaults(&self) -> Result<(Option<String>, Option<String>), ClientError> {
-        let info = block_on(self.client.server_info())?;
-        Ok((info.default_source_name.map(text), info.default_sink_name.map(text)))
+        defaults(&self.client)
     }
 
-    /// Leaves out monitors, the dummy sink and the routes of calls.
     pub(super) fn devices(&self) -> Result<Devices, AudioError> {
-        let (source, sink) = self.defaults().map_err(no_microphone)?;
-        let entry = |name, description: Option<CString>, default: &Option<String>| {
-            let id = text(name);
-            let is_default = Some(&id) == default.as_ref();
-            let name = description.map_or_else(|| id.clone(), text);
-            let is_real = id != DUMMY_SINK && !id.starts_with(route::PREFIX);
-            is_real.then_some(super::Device { id, name, is_default })
+        devices(&self.client)
+    }
+
+    /// When the last microphone or loudspeaker is unplugged, the server moves its stream to a
+    /// monitor or the dummy sink, and the call would go on deaf or mute.
+    pub(super) fn watch_devices(&self, failed: Failed) -> Result<Running, AudioError> {
+        let (client, at_first, mut was_missing) = (self.client.clone(), self.devices()?, false);
+        let look = move || {
+            // The streams report a server that has gone.
+            let Ok(now) = devices(&client) else { return Ok(()) };
+            let kinds = [
+                ("microphone", &at_first.microphones, now.microphones),
+                ("loudspeaker", &at_first.loudspeakers, now.loudspeakers),
+            ];
+            let missing = kinds.iter().find(|(_, then, now)| !then.is_empty() && now.is_empty());
+            // A headset is away for a moment as it changes its profile.
+            match (mem::replace(&mut was_missing, missing.is_some()), missing) {
+                (true, Some((kind, ..))) => Err(format!("no {kind} is left")),
+                _ => Ok(()),
+            }
         };
-        let sources = block_on(self.client.list_sources()).map_err(no_microphone)?.into_iter();
-        let sinks = block_on(self.client.list_sinks()).map_err(no_loudspeaker)?.into_iter();
-        let sources = sources.filter(|info| info.monitor_of_sink_index.is_none());
-        Ok(Devices {
-            microphones: sources.filter_map(|it| entry(it.name, it.description, &source)).collect(),
-            loudspeakers: sinks.filter_map(|it| entry(it.name, it.description, &sink)).collect(),
-        })
+        Ok(poll(BETWEEN_DEVICE_LISTS, look, failed))
     }
 
     pub(super) fn microphone(&self, id: Option<&str>) -> Result<String, AudioError> {
@@ -121,6 +128,30 @@ impl Server {
         let name = CString::new(name).unwrap_or_default();
         Box::new(Device { client: self.client.clone(), name })
     }
+}
+
+fn defaults(client: &Client) -> Result<(Option<String>, Option<String>), ClientError> {
+    let info = block_on(client.server_info())?;
+    Ok((info.default_source_name.map(text), info.default_sink_name.map(text)))
+}
+
+/// Leaves out monitors, the dummy sink and the routes of calls.
+fn devices(client: &Client) -> Result<Devices, AudioError> {
+    let (source, sink) = defaults(client).map_err(no_microphone)?;
+    let entry = |name, description: Option<CString>, default: &Option<String>| {
+        let id = text(name);
+        let is_default = Some(&id) == default.as_ref();
+        let name = description.map_or_else(|| id.clone(), text);
+        let is_real = id != DUMMY_SINK && !id.starts_with(route::PREFIX);
+        is_real.then_some(super::Device { id, name, is_default })
+    };
+    let sources = block_on(client.list_sources()).map_err(no_microphone)?.into_iter();
+    let sinks = block_on(client.list_sinks()).map_err(no_loudspeaker)?.into_iter();
+    let sources = sources.filter(|info| info.monitor_of_sink_index.is_none());
+    Ok(Devices {
+        microphones: sources.filter_map(|it| entry(it.name, it.description, &source)).collect(),
+        loudspeakers: sinks.filter_map(|it| entry(it.name, it.description, &sink)).collect(),
+    })
 }
 
 fn text(name: CString) -> String {
@@ -165,7 +196,7 @@ impl Endpoint for Device {
         };
         let stream = block_on(self.client.create_record_stream(parameters, callback));
         let stream = stream.map_err(no_microphone)?;
-        Ok(poll(move || block_on(stream.timing_info()).map(drop), failed))
+        Ok(poll(POLL, move || block_on(stream.timing_info()).map(drop), failed))
     }
 
     fn play(&self, mut render: Render, failed: Failed) -> Result<Running, AudioError> {
@@ -205,20 +236,21 @@ impl Endpoint for Device {
             let heard_at = Instant::now() + Duration::from_micros(timing.sink_usec);
             let sample = timing.read_offset.min(timing.write_offset).max(0) / SAMPLE_SIZE as i64;
             *anchor.lock().unwrap_or_else(PoisonError::into_inner) = (sample as usize, heard_at);
-            Ok(())
+            Ok::<_, ClientError>(())
         };
-        Ok(poll(measure, failed))
+        Ok(poll(POLL, measure, failed))
     }
 }
 
 /// Calls `ask` regularly, until it fails or the result is dropped.
-fn poll(
-    mut ask: impl FnMut() -> Result<(), ClientError> + Send + 'static,
+fn poll<E: Display>(
+    period: Duration,
+    mut ask: impl FnMut() -> Result<(), E> + Send + 'static,
     mut failed: Failed,
 ) -> Running {
     let (running, stopped) = mpsc::sync_channel::<()>(0);
     thread::spawn(move || {
-        while stopped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+        while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
             if let Err(error) = ask() {
                 return failed(error.to_string());
             }

@@ -178,6 +178,7 @@ impl Session {
         self.streams.push(input.record(heard, self.shared.on_error())?);
         let (capture, microphone) = Capture::new(microphone_rate, rate);
         self.shared.ends().microphone = Some(microphone);
+        self.streams.extend(self.system.watch_devices(self.shared.on_error())?);
         Ok((capture, playback, echo))
     }
 

@@ -1,6 +1,10 @@
 //! Chooses between a sound server and the platform's own devices, and how echo is cancelled.
 
-use super::{Devices, EchoControl, Options, endpoint::Endpoint, native};
+use super::{
+    Devices, EchoControl, Options,
+    endpoint::{Endpoint, Failed, Running},
+    native,
+};
 #[cfg(target_os = "linux")]
 use super::{
     pulse::Server,
@@ -69,6 +73,16 @@ impl System {
                 }
                 Ok((server.device(&source), server.device(&sink), echo))
             }
+        }
+    }
+
+    /// For a system whose streams outlive their devices.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub(super) fn watch_devices(&self, failed: Failed) -> Result<Option<Running>, AudioError> {
+        match self {
+            Self::Native => Ok(None),
+            #[cfg(target_os = "linux")]
+            Self::Server(server, _) => server.watch_devices(failed).map(Some),
         }
     }
 
