@@ -26,6 +26,8 @@ const FRAME: Duration = Duration::from_millis(20);
 const PADDING: Duration = Duration::from_millis(300);
 
 const FALLING_BACK: &str = "The real time voice is not available, so I am going on with the local one. Please repeat anything that I missed.";
+const WORDS_LOST: &str =
+    "The line dropped, and I may have missed your last words. Please say them again.";
 
 #[derive(PartialEq)]
 pub(crate) enum Handover {
@@ -68,7 +70,15 @@ async fn run(
     let (engine, handle) = papercup_realtime::Engine::new(options);
     handle.set_muted(microphone.is_muted());
     let bridge = Bridge::new(inbox.agent.clone(), inbox.reporter.clone());
-    let mut host = Host { inbox, handle, prices, saying: None, dropped: None, stopped_by: None };
+    let mut host = Host {
+        inbox,
+        handle,
+        prices,
+        saying: None,
+        dropped: None,
+        stopped_by: None,
+        caller_has_left: false,
+    };
 
     let (sender, mut events) = mpsc::channel(WAITING_EVENTS);
     let engine = engine.run(capture, playback, &bridge, move |event| _ = sender.try_send(event));
@@ -90,6 +100,7 @@ async fn run(
                         bridge.adopt(&text, host.inbox.replies.drain(..));
                         host.handle.text(text).ok();
                     }
+                    host.deny_if_alone().await;
                 }
                 _ = frames.tick() => {
                     host.handle.set_muted(microphone.is_muted());
@@ -131,6 +142,7 @@ struct Host<'a> {
     /// The last notice that the voice did not get to say.
     dropped: Option<String>,
     stopped_by: Option<AgentError>,
+    caller_has_left: bool,
 }
 
 struct Saying {
@@ -189,10 +201,26 @@ impl Host<'_> {
             Event::Latency(latency) => CallEvent::Latency(latency),
             Event::Reconnecting(why) => CallEvent::Notice(format!("reconnecting: {why}")),
             Event::Reconnected => CallEvent::Notice("reconnected".into()),
+            Event::WordsLost => {
+                let shown = "your last words may have been lost; say them again";
+                return self.inbox.tell(shown.into(), WORDS_LOST).await;
+            }
+            Event::InputEnded => {
+                self.caller_has_left = true;
+                return self.deny_if_alone().await;
+            }
             Event::Notice(text) => CallEvent::Notice(redactor.redact(&text)),
             _ => return,
         };
         self.inbox.reporter.send(shown).await;
+    }
+
+    async fn deny_if_alone(&mut self) {
+        if self.caller_has_left
+            && let Err(error) = self.inbox.deny_unanswered().await
+        {
+            self.inbox.reporter.problem(error).await;
+        }
     }
 
     async fn spend(&mut self, spending: papercup_agent::Spending) {

@@ -162,10 +162,14 @@ impl Conversation {
         self.is_quiet() && self.work.is_none()
     }
 
+    /// Whether every sound so far has gone up, and its words have come back.
+    pub(crate) fn has_heard_all(&self) -> bool {
+        self.session.as_ref().is_some_and(|it| it.utterances.is_empty()) && self.uplink.is_quiet()
+    }
+
     fn is_quiet(&self) -> bool {
-        let awaits_words = self.session.as_ref().is_none_or(|it| !it.utterances.is_empty());
         let has_more_to_say = !self.news.is_empty() || self.owed.is_some();
-        self.is_floor_free() && !has_more_to_say && !awaits_words && self.uplink.is_quiet()
+        self.is_floor_free() && !has_more_to_say && self.has_heard_all()
     }
 
     /// Whether a response could begin now without colliding with anybody.

@@ -80,7 +80,7 @@ impl Conversation {
             // The sound is spent and its words never came, so there is nothing to answer.
             self.owed = None;
             self.replies.iter_mut().for_each(|reply| reply.owes = None);
-            self.emit(Event::Notice("your last words may have been lost; say them again".into()));
+            self.emit(Event::WordsLost);
         }
     }
 

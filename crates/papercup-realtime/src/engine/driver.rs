@@ -78,7 +78,7 @@ impl<'a> Driver<'a> {
         commands: &mut mpsc::Receiver<Command>,
     ) -> Result<(), Error> {
         let mut resampler = Resampler::new(capture.rate(), RATE);
-        let mut has_input = true;
+        let (mut has_input, mut has_told_end) = (true, false);
         let mut ticks = interval(FRAME);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let agent = self.agent;
@@ -99,6 +99,10 @@ impl<'a> Driver<'a> {
                     if !has_input {
                         // The server needs silence to find the end of the last words.
                         self.tell(Input::Sound(Audio::silence(FRAME, RATE).samples))?;
+                    }
+                    if !has_input && !has_told_end && self.conversation.has_heard_all() {
+                        has_told_end = true;
+                        (self.on_event)(Event::InputEnded);
                     }
                     let played = self.player.played();
                     self.tell(Input::Played(played))?;

@@ -51,6 +51,10 @@ pub enum Event {
     Reconnecting(String),
     /// The connection is back.
     Reconnected,
+    /// The connection was lost with words that had no transcript yet. Ask the user for them again.
+    WordsLost,
+    /// The line's input has ended, and all that was said on it has been [`Heard`](Self::Heard).
+    InputEnded,
     /// Something went wrong that the call survives.
     Notice(String),
 }
