@@ -33,8 +33,12 @@ pub(crate) enum Command {
     /// Run the Discord bot
     #[cfg(feature = "discord")]
     Discord,
-    /// Set up the Discord bot and a daily budget
-    Init,
+    /// Set up an agent, sound, the Discord bot and a daily budget
+    Init {
+        /// Only this step
+        #[arg(ignore_case = true)]
+        step: Option<Step>,
+    },
     /// Check everything that papercup needs, and name the fix for each failure
     Doctor,
     /// Print what is said in audio files, a line for each
@@ -85,9 +89,35 @@ pub(crate) enum Command {
     },
     /// List the background work of all sessions
     Extensions(Format),
+    /// Print a script that completes papercup's arguments in a shell
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// Where to write them, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
     /// Run an extension that another papercup has just started
     #[command(hide = true)]
     Worker { id: papercup_agent::ExtensionId },
+}
+
+/// The steps of `init`, in their order.
+#[derive(Debug, Clone, Copy, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Step {
+    /// Choose a coding agent, or give an API key
+    Agent,
+    /// Get the speech models, and try the loudspeaker and the microphone
+    #[cfg(feature = "voice")]
+    Sound,
+    /// Check the bot's token, and get its invite link
+    #[cfg(feature = "discord")]
+    Discord,
+    /// Cap a day's spending
+    Budget,
 }
 
 #[derive(Debug, clap::Args)]

@@ -13,6 +13,7 @@ mod models;
 mod say;
 mod sessions;
 mod settings;
+mod shell_files;
 #[cfg(feature = "voice")]
 mod talk;
 #[cfg(feature = "voice")]
@@ -36,7 +37,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode>
         Command::Ask(ask) => ask::run(context, ask).await,
         #[cfg(feature = "discord")]
         Command::Discord => discord::run(context).await,
-        Command::Init => init::run(context).await,
+        Command::Init { step } => init::run(context, step).await,
         Command::Doctor => doctor::run(context).await,
         #[cfg(feature = "voice")]
         Command::Transcribe { files } => transcribe::run(context, files).await,
@@ -48,6 +49,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode>
         }
         Command::Settings(format) => settings::run(context, format).await,
         Command::Extensions(format) => extensions::run(context, format).await,
+        Command::Completions { shell } => shell_files::completions(shell).await,
+        Command::Man { folder } => shell_files::man_pages(&folder),
         Command::Worker { id } => worker::run(context, id).await,
         Command::Sessions { delete, format } => sessions::run(context, delete, format).await,
     }

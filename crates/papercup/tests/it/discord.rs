@@ -12,11 +12,13 @@ fn init_checks_and_saves_the_token_and_keeps_the_rest_of_the_config() {
     let discord = stand_in(&mut app);
     let config = app.sandbox.home().join("papercup/config.toml");
     app.sandbox.write(&config, "# mine\nAGENT_BACKEND = \"echo\"\ndiscord_token = \"old\"\n");
-    app.run_with_input(&["init"], "wrong\n").fails_with(&["Reset Token"]);
+    app.run_with_input(&["init", "discord"], "wrong\n").fails_with(&["Reset Token"]);
     assert!(fs::read_to_string(&config).unwrap().contains("\"old\""));
     discord.take_violations();
 
-    let printed = app.run_with_input(&["init"], &format!("Bot {}\r\n2.5\n", Discord::TOKEN)).ok();
+    let answers = if cfg!(feature = "voice") { "\nno\n" } else { "\n" };
+    let printed =
+        app.run_with_input(&["init"], &format!("{answers}Bot {}\r\n2.5\n", Discord::TOKEN)).ok();
     let link = format!("https://discord.com/oauth2/authorize?client_id={}&", Discord::BOT);
     assert!(printed.contains(&link) && !printed.contains(Discord::TOKEN), "{printed}");
     let saved = fs::read_to_string(&config).unwrap();

@@ -15,6 +15,7 @@ mod on_discord;
 mod realtime;
 mod screen;
 mod settings;
+mod setup;
 #[cfg(feature = "voice")]
 mod speech;
 #[cfg(feature = "voice")]

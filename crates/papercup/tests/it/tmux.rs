@@ -51,6 +51,22 @@ impl<'a> Tmux<'a> {
         }
     }
 
+    /// Waits until the terminal no longer shows what is typed.
+    #[track_caller]
+    pub(crate) fn expect_no_echo(&self) {
+        let (tty, deadline) =
+            (self.run(&["display", "-p", "#{pane_tty}"]), Instant::now() + PATIENCE);
+        loop {
+            let mut stty = std::process::Command::new("sh");
+            let modes = stty.args(["-c", r#"stty -a <"$0""#, tty.trim()]).output().unwrap().stdout;
+            if String::from_utf8_lossy(&modes).split_whitespace().any(|mode| mode == "-echo") {
+                return;
+            }
+            assert!(Instant::now() < deadline, "what is typed is still shown");
+            sleep(Duration::from_millis(100));
+        }
+    }
+
     #[track_caller]
     pub(crate) fn expect_clean_exit(&self) {
         let screen = self.expect("icanon");

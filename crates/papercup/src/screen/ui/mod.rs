@@ -2,6 +2,8 @@
 
 mod editor;
 mod keys;
+#[cfg(test)]
+mod tests;
 mod text;
 mod transcript;
 mod view;
