@@ -4,7 +4,7 @@ use anyhow::Result;
 use papercup_testkit::pins::{Package, Pin};
 use xshell::{Shell, cmd};
 
-use crate::{agents, system};
+use crate::{agents, layers, system};
 
 const CARGO_DENY: Pin = Pin::new("cargo-deny", "0.19.0", Package::Conda("cargo-deny"));
 
@@ -31,10 +31,15 @@ pub(crate) fn on_loopback<const N: usize>(
 pub(crate) fn lint(sh: &Shell) -> Result<()> {
     system::install(sh, &[system::CALLS, system::TESTS].concat())?;
     cmd!(sh, "cargo fmt --all --check").run()?;
+    layers::check(sh)?;
     cmd!(sh, "cargo clippy --workspace --all-targets --locked -- --deny warnings").run()?;
     cmd!(sh, "cargo doc --workspace --lib --no-deps --locked")
         .env("RUSTDOCFLAGS", "--deny warnings")
         .run()?;
+    deny(sh, &["licenses", "bans", "sources"])
+}
+
+pub(crate) fn deny(sh: &Shell, checks: &[&str]) -> Result<()> {
     let deny = agents::ensure(sh, CARGO_DENY)?;
-    Ok(cmd!(sh, "{deny} --locked check --hide-inclusion-graph licenses bans sources").run()?)
+    Ok(cmd!(sh, "{deny} --locked check --hide-inclusion-graph {checks...}").run()?)
 }

@@ -1,9 +1,14 @@
-//! Set-up, tests and benchmarks for this repository.
+//! Set-up, tests, benchmarks and releases for this repository.
 #![expect(clippy::print_stderr, reason = "this is a command-line tool")]
 
 mod agents;
+mod builds;
 mod checks;
+mod dist;
+mod layers;
+mod release;
 mod system;
+mod workspace;
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +19,7 @@ use xshell::{Shell, cmd};
 
 const PRICES: Pin = Pin::new("genai-prices", "0.4.2", Package::Pip("genai-prices"));
 
-/// Set-up, tests and benchmarks for this repository.
+/// Set-up, tests, benchmarks and releases for this repository.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -36,8 +41,23 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
-    /// Run rustfmt, clippy, rustdoc and cargo-deny
+    /// Run rustfmt, clippy, rustdoc and cargo-deny, and check which crate uses which
     Lint,
+    /// Check that each crate builds with no features, and with each one alone
+    Features {
+        /// By default all
+        crates: Vec<String>,
+    },
+    /// Check that a backend from another crate survives link-time optimisation
+    Lto,
+    /// Look the dependencies up in RustSec's advisories
+    Advisories,
+    /// Compare the crates' API with the last release
+    Semver,
+    /// Package the crates, and build an archive from the packages into target/dist
+    Dist,
+    /// Set the version, date the changelog, do what `semver` and `dist` do, commit and tag
+    Release(release::Release),
     /// Time the release build. Keep the machine otherwise idle
     Bench {
         what: Benchmark,
@@ -68,10 +88,10 @@ fn main() -> Result<()> {
     let started_in = sh.current_dir();
     sh.change_dir(root);
     match Task::parse() {
-        Task::Setup { no_tests: true } => system::install(&sh, system::CALLS),
+        Task::Setup { no_tests: true } => set_up(&sh),
         Task::Setup { no_tests: false } => set_up_tests(&sh),
         Task::Talk { args } => {
-            system::install(&sh, system::CALLS)?;
+            set_up(&sh)?;
             let mut talk = std::process::Command::new(build_release(&sh)?);
             hand_over(talk.arg("talk").args(args).current_dir(started_in))
         }
@@ -80,6 +100,12 @@ fn main() -> Result<()> {
             checks::on_loopback(&sh, ["test", "--workspace", "--no-fail-fast"], &args)
         }
         Task::Lint => checks::lint(&sh),
+        Task::Features { crates } => set_up(&sh).and_then(|()| builds::each_feature(&sh, crates)),
+        Task::Lto => set_up(&sh).and_then(|()| builds::lto(&sh)),
+        Task::Advisories => checks::deny(&sh, &["advisories"]),
+        Task::Semver => set_up(&sh).and_then(|()| builds::semver(&sh)),
+        Task::Dist => set_up(&sh).and_then(|()| dist::build(&sh)).map(drop),
+        Task::Release(release) => set_up(&sh).and_then(|()| release.run(&sh)),
         Task::Bench { what: Benchmark::Realtime, args } => {
             set_up_tests(&sh)?;
             checks::on_loopback(
@@ -121,6 +147,10 @@ fn forget_own_package() {
     }
 }
 
+fn set_up(sh: &Shell) -> Result<()> {
+    system::install(sh, system::CALLS)
+}
+
 fn set_up_tests(sh: &Shell) -> Result<()> {
     system::install(sh, &[system::CALLS, system::TESTS].concat())?;
     agents::install(sh)?;
@@ -145,11 +175,9 @@ fn build_release(sh: &Shell) -> Result<PathBuf> {
     binary("release")
 }
 
-/// Found from this program's own place, which is in the target folder wherever that is.
 fn binary(profile: &str) -> Result<PathBuf> {
-    let target =
-        std::env::current_exe()?.ancestors().nth(2).context("no target folder")?.to_owned();
-    Ok(target.join(profile).join("papercup").with_extension(std::env::consts::EXE_EXTENSION))
+    let folder = workspace::target()?.join(profile);
+    Ok(folder.join("papercup").with_extension(std::env::consts::EXE_EXTENSION))
 }
 
 /// Becomes the command, so that signals and the exit status are its own.
