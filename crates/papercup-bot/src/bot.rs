@@ -151,6 +151,7 @@ impl Bot {
             stopped: Default::default(),
         }));
         news::start(&running.0).await?;
+        running.0.spawn(running.0.board.clone().patrol_extensions(running.0.stopping.clone()));
         Ok((running, shard))
     }
 }

@@ -81,8 +81,8 @@ fn dispatch(hub: &Arc<Hub>, event: Event) {
 fn queue(hub: &Arc<Hub>, message: Message) {
     let channel = message.channel_id;
     let known = lock(&hub.places).get(&channel).cloned();
-    let is_for_us = message.guild_id.is_none()
-        || hub.is_mentioned_in(&message)
+    let is_addressed = message.guild_id.is_none() || hub.is_mentioned_in(&message);
+    let is_for_us = is_addressed
         || known.as_ref().is_some_and(|place| place.is_new_thread.load(Ordering::Acquire))
         || hub.records.get(channel).listens();
     // A known place may be about to listen, and decides for itself.
@@ -100,8 +100,15 @@ fn queue(hub: &Arc<Hub>, message: Message) {
     // The message before it may take long. A bot's may yet be over the cap.
     let is_acknowledged = is_for_us && !message.author.bot;
     if is_acknowledged {
-        let (outbox, id) = (place.outbox.clone(), message.id);
-        hub.spawn(async move { outbox.react(id, Reaction::Received).await });
+        let (place, id) = (place.clone(), message.id);
+        if is_addressed {
+            hub.records.edit(channel, |record| record.expect(id));
+        }
+        hub.spawn(async move {
+            // The reaction is a promise, so it waits until a crash could not lose the message.
+            place.log(place.hub.records.save(channel).await.map_err(Into::into));
+            place.outbox.react(id, Reaction::Received).await;
+        });
     }
     slot.send(Job::Message { message: Box::new(message), is_acknowledged });
 }

@@ -1,6 +1,9 @@
 //! What is remembered about each channel.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Mutex,
+};
 
 use papercup_agent::{SessionId, Store, StoreError};
 use serde::{Deserialize, Serialize};
@@ -20,6 +23,8 @@ pub(crate) struct Record {
     pub(crate) seen: Option<MessageId>,
     /// A reply is owed.
     pub(crate) is_answering: bool,
+    /// The session is held by a call.
+    pub(crate) is_call: bool,
 }
 
 impl Record {
@@ -31,6 +36,11 @@ impl Record {
     /// Call it before a change that may start the listening: older messages were not for the bot.
     pub(crate) fn listen_from(&mut self, now: MessageId) {
         self.seen.get_or_insert(now);
+    }
+
+    /// Sees that `message` is found again after a crash.
+    pub(crate) fn expect(&mut self, message: MessageId) {
+        self.listen_from(MessageId::new_checked(message.get() - 1).unwrap_or(message));
     }
 
     /// Call it after a change that may end the listening.
@@ -45,6 +55,7 @@ impl Record {
 pub(crate) struct Records {
     store: Store,
     known: Mutex<HashMap<ChannelId, Record>>,
+    unsaved: Mutex<HashSet<ChannelId>>,
     writing: tokio::sync::Mutex<()>,
 }
 
@@ -52,7 +63,8 @@ impl Records {
     pub(crate) async fn load(store: Store) -> Result<Self, StoreError> {
         let stored = store.memos::<Record>(TOPIC).await?.into_iter();
         let known = stored.filter_map(|(key, record)| Some((key.parse().ok()?, record))).collect();
-        Ok(Self { store, known: Mutex::new(known), writing: Default::default() })
+        let (unsaved, writing) = Default::default();
+        Ok(Self { store, known: Mutex::new(known), unsaved, writing })
     }
 
     pub(crate) fn get(&self, channel: ChannelId) -> Record {
@@ -78,18 +90,34 @@ impl Records {
         channel: ChannelId,
         edit: impl FnOnce(&mut Record),
     ) -> Result<(), StoreError> {
-        let _in_order = self.writing.lock().await;
-        let before = self.get(channel);
+        self.edit(channel, edit);
+        self.save(channel).await
+    }
+
+    /// Only in memory, until [`save`](Self::save).
+    pub(crate) fn edit(&self, channel: ChannelId, edit: impl FnOnce(&mut Record)) {
+        let mut known = lock(&self.known);
+        let before = known.get(&channel).copied().unwrap_or_default();
         let mut after = before;
         edit(&mut after);
         if after == before {
+            return;
+        }
+        match after == Record::default() {
+            true => known.remove(&channel),
+            false => known.insert(channel, after),
+        };
+        lock(&self.unsaved).insert(channel);
+    }
+
+    /// Returns once all edits of the channel so far are in the store.
+    pub(crate) async fn save(&self, channel: ChannelId) -> Result<(), StoreError> {
+        let _in_order = self.writing.lock().await;
+        if !lock(&self.unsaved).remove(&channel) {
             return Ok(());
         }
-        let kept = (after != Record::default()).then_some(after);
-        match kept {
-            Some(record) => _ = lock(&self.known).insert(channel, record),
-            None => _ = lock(&self.known).remove(&channel),
-        }
-        self.store.set_memo(TOPIC, channel, kept).await
+        let record = lock(&self.known).get(&channel).copied();
+        let saved = self.store.set_memo(TOPIC, channel, record).await;
+        saved.inspect_err(|_| _ = lock(&self.unsaved).insert(channel))
     }
 }

@@ -75,6 +75,13 @@ pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
             if let Err(error) = outcome.unwrap_or_else(crash) {
                 place.writer.post(Post::warning(error)).await;
             }
+            // Not before, since the messages that wait have been acknowledged.
+            let tidied = place.update(|record| {
+                if jobs.capacity() == jobs.max_capacity() {
+                    record.tidy();
+                }
+            });
+            place.log(tidied.await);
         }
     };
     // What is cut short here is not yet marked as seen, so the next run takes it up.
@@ -96,14 +103,9 @@ impl Intake<'_> {
 
     async fn catch_up(&mut self) -> Result<()> {
         let place = self.place.clone();
-        if place.record().is_answering && place.agent().is_none() {
-            let note = "papercup was stopped while it was answering. Write again to go on.";
-            place.writer.post(Post::aside(note)).await;
-            place.update(|record| record.is_answering = false).await?;
-            if let Err(error) = place.wake().await {
-                place.writer.post(Post::warning(error)).await;
-            }
-        }
+        // A new thread has its session once the mention that made it has been dealt with.
+        drop(place.taking.lock().await);
+        own_up(&place).await;
         let Some(mut after) = place.record().seen else { return Ok(()) };
         loop {
             let fetched = place.hub.catching_up.pass(place.outbox.messages_after(after)).await;
@@ -118,7 +120,7 @@ impl Intake<'_> {
             // Fetched messages do not name their server, which may no longer be the allowed one.
             let guild = match messages.is_empty() {
                 true => None,
-                false => place.hub.catching_up.pass(place.outbox.channel()).await?.guild_id,
+                false => place.outbox.channel().await?.guild_id,
             };
             for message in &mut messages {
                 message.guild_id = guild;
@@ -128,7 +130,8 @@ impl Intake<'_> {
                 (after, self.fetched) = (message.id, Some(message.id));
             }
             if messages.len() < FETCHED_AT_ONCE {
-                return mark_seen(&place, after).await;
+                mark_seen(&place, after).await;
+                return Ok(());
             }
         }
     }
@@ -136,34 +139,33 @@ impl Intake<'_> {
     async fn receive(&mut self, message: &Message, is_acknowledged: bool) -> Result<()> {
         let (place, is_direct) = (self.place.clone(), message.guild_id.is_none());
         let _in_order = place.taking.lock().await;
-        if !(is_direct || place.record().listens() || place.hub.is_mentioned_in(message)) {
+        let is_addressed = is_direct || place.hub.is_mentioned_in(message);
+        if !(is_acknowledged || is_addressed || place.record().listens()) {
             return Ok(());
         }
         if !self.is_under_cap(message).await {
-            return mark_seen(&place, message.id).await;
+            mark_seen(&place, message.id).await;
+            return Ok(());
         }
-        // So that it is found again after a crash.
-        place
-            .update(|record| {
-                record.is_direct |= is_direct;
-                record.listen_from(
-                    MessageId::new_checked(message.id.get() - 1).unwrap_or(message.id),
-                );
-            })
-            .await?;
+        let expected = place.update(|record| {
+            record.is_direct |= is_direct;
+            record.expect(message.id);
+        });
+        place.log(expected.await);
         let acknowledge = async {
             if !is_acknowledged {
                 place.outbox.react(message.id, Reaction::Received).await;
             }
         };
-        let ((), routed) = tokio::join!(acknowledge, route(&place, message));
+        let ((), routed) = tokio::join!(acknowledge, route(&place, message, is_acknowledged));
         match routed {
             Ok(Some(Placement::Queued)) => place.outbox.react(message.id, Reaction::Queued).await,
             Ok(_) | Err(AgentError::Duplicate) => {}
             Err(_) if place.hub.stopping.is_cancelled() => return std::future::pending().await,
             Err(error) => place.outbox.tell(Post::warning(error)).await,
         }
-        mark_seen(&place, message.id).await
+        mark_seen(&place, message.id).await;
+        Ok(())
     }
 
     async fn is_under_cap(&mut self, message: &Message) -> bool {
@@ -177,17 +179,34 @@ impl Intake<'_> {
     }
 }
 
-async fn mark_seen(place: &Place, message: MessageId) -> Result<()> {
-    place
-        .update(|record| {
-            record.seen = record.seen.max(Some(message));
-            record.tidy();
-        })
-        .await
+/// Says what the last run left unfinished, and takes up the messages that it had not begun on.
+async fn own_up(place: &Arc<Place>) {
+    let note = match place.record() {
+        _ if place.agent().is_some() || place.active_call().is_some() => return,
+        Record { is_call: true, .. } => {
+            "papercup was stopped in the middle of the call. Join the voice channel and /resume, \
+             or write here to go on."
+        }
+        Record { is_answering: true, .. } => {
+            "papercup was stopped while it was answering. Write again to go on."
+        }
+        _ => return,
+    };
+    place.owe().await;
+    place.outbox.tell(Post::aside(note)).await;
+    place.log(place.update(|record| record.is_call = false).await);
+    if let Err(error) = place.wake().await {
+        place.outbox.tell(Post::warning(error)).await;
+    }
+    place.repay().await;
+}
+
+async fn mark_seen(place: &Place, message: MessageId) {
+    place.log(place.update(|record| record.seen = record.seen.max(Some(message))).await);
 }
 
 /// A mention in a channel that holds no session starts a thread.
-async fn route(place: &Arc<Place>, message: &Message) -> Result<Option<Placement>> {
+async fn route(place: &Arc<Place>, message: &Message, is_fresh: bool) -> Result<Option<Placement>> {
     let me = place.hub.me;
     let text = message.content.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
     if place.record().listens() || !place.wants_threads().await? {
@@ -196,6 +215,10 @@ async fn route(place: &Arc<Place>, message: &Message) -> Result<Option<Placement
     let thread = place.hub.place(message.id.cast());
     let _first = thread.taking.lock().await;
     place.outbox.start_thread_from(message.id, &text).await?;
+    if !is_fresh {
+        // The last run may have made the thread, and acknowledged messages in it.
+        thread.jobs.try_send(Job::CatchUp).ok();
+    }
     thread.is_new_thread.store(true, Ordering::Release);
     let delivered = deliver(&thread, message, text.trim()).await;
     thread.is_new_thread.store(false, Ordering::Release);

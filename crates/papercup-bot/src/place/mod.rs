@@ -5,7 +5,10 @@ mod replies;
 mod seat;
 
 use std::{
-    sync::{Arc, Mutex, atomic::AtomicBool},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -36,6 +39,8 @@ pub(crate) struct Place {
     /// Set while the agent starts for the mention that made this thread.
     pub(crate) is_new_thread: AtomicBool,
     replies: mpsc::Sender<Owed>,
+    /// The replies that are not yet wholly in the channel.
+    debts: AtomicUsize,
     /// The agent while it runs, and when it was last needed.
     running: Mutex<Option<(SpeakerAgent, Instant)>>,
     /// Held while the session here is opened, replaced or closed.
@@ -59,6 +64,7 @@ impl Place {
             call: Mutex::default(),
             is_new_thread: AtomicBool::new(false),
             replies,
+            debts: AtomicUsize::new(0),
             running: Mutex::default(),
             changing: Default::default(),
             taking: Default::default(),
@@ -161,7 +167,7 @@ impl Place {
         self.end_call().await;
         self.update(|record| {
             record.listen_from(since);
-            record.session = Some(session);
+            (record.session, record.is_call) = (Some(session), is_call);
         })
         .await?;
         news::move_home(&self.hub, session, self.id, is_call).await?;
@@ -174,7 +180,7 @@ impl Place {
         self.end_call().await;
         self.release().await;
         self.update(|record| {
-            (record.session, record.is_answering) = (None, false);
+            (record.session, record.is_answering, record.is_call) = (None, false, false);
             record.tidy();
         })
         .await
@@ -205,9 +211,15 @@ impl Place {
         if let Some(call) = self.active_call() {
             return call.send(message).await;
         }
-        let reply = agent.turn(message).await?;
+        self.owe().await;
+        let reply = match agent.turn(message).await {
+            Ok(reply) => reply,
+            Err(error) => {
+                self.repay().await;
+                return Err(error);
+            }
+        };
         let placement = reply.placement();
-        self.log(self.update(|record| record.is_answering = true).await);
         self.replies.send(Owed::Reply(reply)).await.ok();
         Ok(placement)
     }
@@ -238,9 +250,27 @@ impl Place {
     async fn keep(&self, agent: &SpeakerAgent) -> Result<()> {
         *lock(&self.running) = Some((agent.clone(), Instant::now()));
         for (_, reply) in agent.take_up_waiting().await? {
+            self.owe().await;
             self.replies.send(Owed::Reply(reply)).await.ok();
         }
         Ok(())
+    }
+
+    /// From here until [`repay`](Self::repay), a crash is owned up to at the next start.
+    async fn owe(&self) {
+        let owed = self.update(|record| {
+            self.debts.fetch_add(1, Relaxed);
+            record.is_answering = true;
+        });
+        self.log(owed.await);
+    }
+
+    async fn repay(&self) {
+        let repaid = self.update(|record| {
+            let has_more = self.debts.fetch_sub(1, Relaxed) > 1;
+            record.is_answering &= has_more || self.hub.stopping.is_cancelled();
+        });
+        self.log(repaid.await);
     }
 
     async fn end_call(&self) {

@@ -30,11 +30,7 @@ pub(super) async fn run(place: &Place, mut owed: mpsc::Receiver<Owed>) {
                     () = keep_typing(place) => {}
                 }
                 place.writer.flush().await;
-                let settled = place.update(|record| {
-                    let is_busy = place.agent().is_some_and(|it| it.status().unfinished_turns > 0);
-                    record.is_answering &= is_busy || place.hub.stopping.is_cancelled();
-                });
-                place.log(settled.await);
+                place.repay().await;
             }
             Owed::Flush(flushed) => {
                 place.writer.flush().await;
