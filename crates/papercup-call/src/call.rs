@@ -2,15 +2,16 @@ use std::sync::Arc;
 
 use papercup_agent::{Engine, SpeakerAgent};
 use papercup_audio::{Line, SampleRate};
-use papercup_speech::{SpeechGate, Synthesizer, Transcriber};
+use papercup_speech::{SpeechGate, Synthesizer, Transcriber, TurnDetector};
 use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     CallError, CallEvent, CallHandle, RealtimeOptions,
     event::Reporter,
     handle::Request,
     inbox::Inbox,
-    local::{self, Listener},
+    local::{self, Ears, Listener},
     questions::Questions,
     realtime::{self, Handover},
 };
@@ -18,9 +19,8 @@ use crate::{
 /// A call that is ready to run on a line, on the engine that its session has chosen.
 pub struct Call {
     agent: SpeakerAgent,
-    transcriber: Arc<dyn Transcriber>,
+    ears: Ears,
     synthesizer: Arc<dyn Synthesizer>,
-    gate: SpeechGate,
     realtime: Option<RealtimeOptions>,
     questions: Questions,
     handle: CallHandle,
@@ -38,14 +38,23 @@ impl Call {
         synthesizer: Arc<dyn Synthesizer>,
     ) -> Self {
         let (handle, requests) = CallHandle::new(agent.clone());
-        let (gate, questions) = Default::default();
-        Self { agent, transcriber, synthesizer, gate, realtime: None, questions, handle, requests }
+        let (gate, names, questions) = Default::default();
+        let ears = Ears { gate, transcriber, turn_detector: None, names };
+        Self { agent, ears, synthesizer, realtime: None, questions, handle, requests }
     }
 
     /// Uses another voice detector, or other thresholds, on the local engine.
     #[must_use]
     pub fn with_gate(mut self, gate: SpeechGate) -> Self {
-        self.gate = gate;
+        self.ears.gate = gate;
+        self
+    }
+
+    /// Also judges by their sound whether the caller has finished, on the local engine. Either
+    /// that or the words can earn them time to think.
+    #[must_use]
+    pub fn with_turn_detector(mut self, detector: Arc<dyn TurnDetector>) -> Self {
+        self.ears.turn_detector = Some(detector);
         self
     }
 
@@ -98,7 +107,15 @@ impl Call {
                 }
             }
             inbox.reporter.send(CallEvent::Engine(Engine::Local)).await;
-            let listener = Listener::new(capture, microphone, self.gate, self.transcriber);
+            let (board, settings) =
+                (inbox.agent.switchboard().clone(), inbox.agent.session().settings);
+            let names = self.ears.names.clone();
+            let gather = async move {
+                let found = board.project_names(&settings).await;
+                names.set(found.into()).ok()
+            };
+            let _gathering = AbortOnDropHandle::new(tokio::spawn(gather));
+            let listener = Listener::new(capture, microphone, self.ears);
             local::hold(listener, self.synthesizer, playback, inbox).await
         };
         let outcome = tokio::select! {

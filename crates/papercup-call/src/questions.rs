@@ -98,6 +98,12 @@ impl Questions {
         self.asked.take_if(|asked| asked.question.approval.id == id);
     }
 
+    /// Whether the reply is waiting for the caller's answer.
+    pub(crate) fn hold_up_reply(&self) -> bool {
+        let mut open = self.waiting.iter().chain(self.asked.as_ref().map(|asked| &asked.question));
+        open.any(|question| question.approval.asker == Asker::Speaker)
+    }
+
     /// What to say now. In the middle of a reply, only what that reply is waiting for.
     pub(crate) fn next(&mut self, in_reply: bool, now: Instant) -> Option<Announcement> {
         if !in_reply && let Some(text) = self.notices.pop_front() {

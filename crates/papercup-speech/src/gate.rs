@@ -91,6 +91,12 @@ impl SpeechGate {
         self.speaking
     }
 
+    /// Where the sound began to be at odds with the last activity, if it is now: the start of
+    /// a pause or of speech that may yet turn out too short to count.
+    pub fn wavering_since(&self) -> Option<u64> {
+        self.change
+    }
+
     fn judge_frame(&mut self) -> Option<Activity> {
         let start = self.position;
         self.position += self.frame.len() as u64;

@@ -1,6 +1,7 @@
 //! One trait per stage of a call, so that each can be replaced alone.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use papercup_audio::Audio;
@@ -24,6 +25,8 @@ pub struct Transcript {
     pub text: String,
     /// The language's code, such as `en` or `ko`, where there are words and it is known.
     pub language: Option<String>,
+    /// Whether the transcriber doubts that the words end where the speaker meant them to.
+    pub may_be_cut_off: bool,
 }
 
 /// What is known about an utterance before it is transcribed. A transcriber may ignore any of it.
@@ -34,8 +37,26 @@ pub struct Hints {
     pub names: Arc<[String]>,
     /// The language that the speaker used last.
     pub language: Option<String>,
-    /// An earlier transcript of the same audio's beginning. It changes the speed, not the result.
-    pub draft: Option<Transcript>,
+    /// The same value for each try at one utterance, where each try's audio begins with all of
+    /// that of the try before.
+    pub draft: Option<Draft>,
+    /// The speaker is still talking, so this try only prepares the next, and nobody waits for it.
+    pub is_early: bool,
+}
+
+/// Where a transcriber keeps its work on an utterance that is still growing. Clones share it.
+#[derive(Debug, Clone, Default)]
+pub struct Draft(Arc<Mutex<Option<Box<dyn Any + Send>>>>);
+
+impl Draft {
+    /// Gives `work` what the last call left, or a default. Blocks while another call has it.
+    pub fn with<T: Default + Send + 'static, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = slot.take().and_then(|kept| kept.downcast::<T>().ok()).unwrap_or_default();
+        let result = work(&mut kept);
+        *slot = Some(kept);
+        result
+    }
 }
 
 /// Speech to text. One value serves any number of calls.
@@ -56,6 +77,13 @@ pub trait Transcriber: Send + Sync {
     fn takes_drafts(&self) -> bool {
         false
     }
+}
+
+/// Tells a finished utterance from one that pauses in mid-thought, by its sound.
+#[async_trait]
+pub trait TurnDetector: Send + Sync {
+    /// Whether the speaker of `audio`, which ends in a pause, has finished.
+    async fn is_finished(&self, audio: Audio) -> Result<bool>;
 }
 
 /// Text to speech. One value serves any number of calls.

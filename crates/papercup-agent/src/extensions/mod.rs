@@ -3,6 +3,7 @@
 //! An extension is a row. Its worker and the front ends share only the store, so any of them can
 //! be restarted without the others.
 
+mod branches;
 mod config;
 mod control;
 mod conversation;

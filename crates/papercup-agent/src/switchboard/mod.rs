@@ -1,6 +1,7 @@
 //! What all sessions of one process share.
 
 mod config;
+mod names;
 mod prepare;
 mod tools;
 

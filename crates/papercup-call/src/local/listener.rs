@@ -1,26 +1,42 @@
 //! The caller's side: carries out the floor's decisions on real audio.
 
-use std::{collections::HashMap, collections::VecDeque, ops::Range, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use papercup_audio::{Audio, Capture, SampleRate};
-use papercup_speech::{SpeechError, SpeechGate, Transcriber, Transcript};
+use papercup_audio::Capture;
+use papercup_speech::{Draft, Hints, SpeechError, SpeechGate, Transcriber, TurnDetector};
 use tokio::{
     task::{AbortHandle, JoinSet},
     time::Instant,
 };
 
-use super::floor::{Floor, Order, PartId};
+use super::{
+    floor::{Floor, Order, Words},
+    tape::Tape,
+    unfinished::{Ending, ending_of},
+};
 use crate::{CallError, handle::Microphone};
 
 /// With this many transcriptions behind, the audio waits in the line, which reports any overrun.
 const MOST_TRANSCRIPTIONS: usize = 4;
+/// A shorter utterance says too little about its language to be gone by.
+const TELLS_LANGUAGE: Duration = Duration::from_secs(1);
 
 /// What the caller did.
 pub(crate) enum Cue {
+    /// May be about to speak.
+    Stir,
     /// Began to make a sound.
     Sound,
     /// That sound had no words.
     NoWords,
+    /// Has probably finished. `Said` or `WentOn` follows.
+    Paused(Utterance),
+    WentOn,
     Said(Utterance),
     /// The input has ended, and all of it has been reported.
     Gone,
@@ -28,46 +44,54 @@ pub(crate) enum Cue {
 
 pub(crate) struct Utterance {
     pub(crate) words: String,
+    pub(crate) language: Option<String>,
     /// No later than its first sound.
     pub(crate) began: Instant,
     pub(crate) ended: Instant,
     pub(crate) pause_noticed: Instant,
 }
 
+/// All that turns sound into words.
+pub(crate) struct Ears {
+    pub(crate) gate: SpeechGate,
+    pub(crate) transcriber: Arc<dyn Transcriber>,
+    pub(crate) turn_detector: Option<Arc<dyn TurnDetector>>,
+    /// Filled in once they have been gathered.
+    pub(crate) names: Arc<OnceLock<Arc<[String]>>>,
+}
+
 pub(crate) struct Listener {
     /// `None` once the input has ended.
     capture: Option<Capture>,
     microphone: Arc<Microphone>,
-    gate: SpeechGate,
+    ears: Ears,
     floor: Floor,
     tape: Tape,
-    transcriber: Arc<dyn Transcriber>,
-    transcriptions: JoinSet<(PartId, Result<Transcript, SpeechError>)>,
-    running: HashMap<PartId, AbortHandle>,
-    /// When the latest transcription began, and where the audio stood then.
-    last_order: (Instant, u64),
-    /// When the current utterance was first heard.
+    transcriptions: JoinSet<(Range<u64>, Result<Words, SpeechError>)>,
+    /// By where their audio starts.
+    running: HashMap<u64, (u64, AbortHandle)>,
+    /// The work so far on the audio that starts here.
+    draft: Option<(u64, Draft)>,
+    language: Option<String>,
+    /// When the current utterance was first heard, and when its last transcription began.
     began: Instant,
+    pause_noticed: Instant,
 }
 
 impl Listener {
-    pub(crate) fn new(
-        capture: Capture,
-        microphone: Arc<Microphone>,
-        gate: SpeechGate,
-        transcriber: Arc<dyn Transcriber>,
-    ) -> Self {
+    pub(crate) fn new(capture: Capture, microphone: Arc<Microphone>, ears: Ears) -> Self {
         Self {
             capture: Some(capture),
             microphone,
-            gate,
+            ears,
             floor: Floor::default(),
-            tape: Tape::default(),
-            transcriber,
+            tape: Tape::new(),
             transcriptions: JoinSet::new(),
             running: HashMap::new(),
-            last_order: (Instant::now(), 0),
+            draft: None,
+            language: None,
             began: Instant::now(),
+            pause_noticed: Instant::now(),
         }
     }
 
@@ -79,8 +103,12 @@ impl Listener {
                     return Ok(cue);
                 }
             }
-            if self.capture.is_none() && self.floor.is_quiet() {
-                return Ok(Cue::Gone);
+            if self.floor.is_quiet() {
+                self.draft = None;
+                self.floor.drafts = self.ears.transcriber.takes_drafts();
+                if self.capture.is_none() {
+                    return Ok(Cue::Gone);
+                }
             }
             self.tape.forget_before(self.floor.needs_audio_from());
             self.take_input().await?;
@@ -96,8 +124,9 @@ impl Listener {
             Some(frame) = async { Some(capture?.next().await) } => match frame.transpose()? {
                 Some(mut frame) => {
                     self.meter(&mut frame.samples);
-                    self.tape.samples.extend(&frame.samples);
-                    self.floor.advance(self.tape.end(), self.gate.push(&frame.samples));
+                    self.tape.write(&frame.samples);
+                    let activity = self.ears.gate.push(&frame.samples);
+                    self.floor.advance(self.tape.end(), activity, self.ears.gate.wavering_since());
                 }
                 None => {
                     self.capture = None;
@@ -105,11 +134,10 @@ impl Listener {
                 }
             },
             Some(joined) = self.transcriptions.join_next() => match joined {
-                Ok((id, transcript)) => {
-                    self.running.remove(&id);
-                    let words = transcript.as_ref().map_or("", |heard| heard.text.trim());
-                    self.floor.transcribed(id, words.into());
-                    transcript?;
+                Ok((audio, words)) => {
+                    self.running.retain(|&start, &mut (end, _)| (start..end) != audio);
+                    self.floor.transcribed(&audio, words.as_ref().cloned().unwrap_or_default());
+                    words?;
                 }
                 Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
                 Err(_abandoned) => {}
@@ -128,62 +156,68 @@ impl Listener {
     }
 
     fn carry_out(&mut self, order: Order) -> Option<Cue> {
-        match order {
+        Some(match order {
+            Order::Duck => Cue::Stir,
             Order::Hold { since } => {
-                self.began = Instant::now() - duration(self.tape.end() - since);
-                return Some(Cue::Sound);
+                self.began = self.tape.time_of(since);
+                Cue::Sound
             }
-            Order::Release => return Some(Cue::NoWords),
+            Order::Release => Cue::NoWords,
+            Order::Guess { words, ended_at } => Cue::Paused(self.utterance(words, ended_at)),
+            Order::Retract => Cue::WentOn,
             Order::Answer { words, ended_at } => {
-                let (pause_noticed, position) = self.last_order;
-                let ended = pause_noticed - duration(position.saturating_sub(ended_at));
-                return Some(Cue::Said(Utterance {
-                    words,
-                    began: self.began,
-                    ended,
-                    pause_noticed,
-                }));
+                let utterance = self.utterance(words, ended_at);
+                if utterance.ended - utterance.began >= TELLS_LANGUAGE {
+                    self.language.clone_from(&utterance.language);
+                }
+                Cue::Said(utterance)
             }
-            Order::Transcribe(id, range) => {
-                self.last_order = (Instant::now(), range.end);
-                let (transcriber, audio) = (self.transcriber.clone(), self.tape.cut(range));
-                let work = async move { (id, transcriber.transcribe(audio).await) };
-                self.running.insert(id, self.transcriptions.spawn(work));
+            Order::Transcribe { audio, is_draft } => {
+                self.transcribe(audio, is_draft);
+                return None;
             }
-            Order::Abandon(id) => self.running.remove(&id)?.abort(),
+        })
+    }
+
+    fn utterance(&self, words: Words, ended_at: u64) -> Utterance {
+        let Self { began, pause_noticed, .. } = *self;
+        let ended = self.tape.time_of(ended_at);
+        Utterance { words: words.text, language: words.language, began, ended, pause_noticed }
+    }
+
+    fn transcribe(&mut self, range: Range<u64>, is_draft: bool) {
+        self.pause_noticed = Instant::now();
+        self.draft.take_if(|(start, _)| *start != range.start);
+        let mut hints = Hints::default();
+        hints.draft = Some(self.draft.get_or_insert((range.start, Draft::default())).1.clone());
+        hints.is_early = is_draft;
+        hints.language.clone_from(&self.language);
+        hints.names = self.ears.names.get().cloned().unwrap_or_default();
+        let transcriber = self.ears.transcriber.clone();
+        let detector = self.ears.turn_detector.clone().filter(|_| !is_draft);
+        let (audio, Range { start, end }) = (self.tape.cut(&range), range);
+        let hear = async move {
+            let detection = detector.map(|detector| (detector, audio.clone()));
+            let is_finished = async {
+                let Some((detector, audio)) = detection else { return Ok(true) };
+                detector.is_finished(audio).await
+            };
+            let (transcript, is_finished) =
+                tokio::join!(transcriber.transcribe_with(audio, &hints), is_finished);
+            // The words matter more than the second opinion on them.
+            let is_finished =
+                is_finished.inspect_err(|error| tracing::warn!("{error}")).unwrap_or(true);
+            let transcript = transcript?;
+            let ending = ending_of(&transcript).max(if is_finished {
+                Ending::Finished
+            } else {
+                Ending::Doubtful
+            });
+            Ok(Words { text: transcript.text, language: transcript.language, ending })
+        };
+        let task = self.transcriptions.spawn(async move { (start..end, hear.await) });
+        if let Some((_, replaced)) = self.running.insert(start, (end, task)) {
+            replaced.abort();
         }
-        None
-    }
-}
-
-fn duration(samples: u64) -> Duration {
-    SampleRate::SPEECH.duration_of(samples as usize)
-}
-
-/// The caller's recent audio, by position.
-#[derive(Default)]
-struct Tape {
-    start: u64,
-    samples: VecDeque<f32>,
-}
-
-impl Tape {
-    fn end(&self) -> u64 {
-        self.start + self.samples.len() as u64
-    }
-
-    fn index(&self, position: u64) -> usize {
-        (position.clamp(self.start, self.end()) - self.start) as usize
-    }
-
-    fn cut(&self, range: Range<u64>) -> Audio {
-        let samples = self.samples.range(self.index(range.start)..self.index(range.end));
-        Audio { samples: samples.copied().collect(), rate: SampleRate::SPEECH }
-    }
-
-    fn forget_before(&mut self, position: u64) {
-        let count = self.index(position);
-        self.samples.drain(..count);
-        self.start += count as u64;
     }
 }

@@ -1,27 +1,33 @@
 //! The local engine: transcribe, ask, speak.
 
+mod chime;
 mod crosstalk;
 mod floor;
 mod listener;
 mod mouth;
 mod speech;
 mod spoken;
+mod tape;
 mod unfinished;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use papercup_agent::{AgentError, ApprovalId};
-use papercup_audio::Playback;
+use papercup_agent::{AgentError, ApprovalId, Guess};
+use papercup_audio::{Playback, Position};
 use papercup_speech::Synthesizer;
-use tokio::time::Instant;
+use tokio::time::{Instant, MissedTickBehavior, interval};
 
-pub(crate) use self::listener::Listener;
+pub(crate) use self::listener::{Ears, Listener};
 use self::{
+    chime::Chime,
     listener::{Cue, Utterance},
     mouth::Mouth,
     speech::Speech,
 };
 use crate::{CallError, CallEvent, CallState, inbox::Inbox};
+
+/// How often the line is checked for silence while a reply is under way.
+const SILENCE_CHECK: Duration = Duration::from_millis(100);
 
 pub(crate) async fn hold(
     listener: Listener,
@@ -37,6 +43,9 @@ pub(crate) async fn hold(
         answer: None,
         aside: None,
         talked_over: None,
+        guess: None,
+        chime: Chime::default(),
+        chimed_until: Position::default(),
     }
     .hold(listener)
     .await
@@ -59,41 +68,64 @@ struct Conversation {
     aside: Option<(Speech, Option<ApprovalId>)>,
     /// What the reply was saying when the caller began, if it was playing.
     talked_over: Option<String>,
+    /// A reply that is being prepared in case the caller has finished.
+    guess: Option<(Guess, Speech)>,
+    chime: Chime,
+    /// Sound up to here is no sign of a reply.
+    chimed_until: Position,
 }
 
 impl Conversation {
     async fn hold(mut self, mut listener: Listener) -> Result<(), CallError> {
         self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
+        let mut checks = interval(SILENCE_CHECK);
+        checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            self.fill_lull().await;
+            self.fill_lull();
             if self.caller == Caller::Gone && self.answer.is_none() && self.aside.is_none() {
                 return Ok(());
             }
             if self.caller == Caller::Gone && self.aside.is_none() {
                 self.inbox.deny_unanswered().await?;
             }
+            let is_answering = self.answer.is_some();
             let (answer, aside) = (self.answer.as_mut(), self.aside.as_mut());
             tokio::select! {
-                biased;
-                Some(finished) = async { Some(aside?.0.finished().await) } => {
-                    finished?;
-                    if let Some((_, Some(approval))) = self.aside.take().filter(|(speech, _)| speech.has_begun()) {
-                        self.inbox.questions.heard(approval, Instant::now());
-                    }
-                }
-                Some(finished) = async { Some(answer?.finished().await) } => {
-                    finished?;
-                    self.answer = None;
-                    self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
-                }
-                cue = listener.next(), if self.caller != Caller::Gone => self.follow(cue).await?,
-                arrival = self.inbox.arrival() => drop(self.inbox.take(arrival).await),
-            }
+                           biased;
+                           Some(finished) = async { Some(aside?.0.finished().await) } => {
+                               finished?;
+                               if let Some((_, Some(approval))) = self.aside.take().filter(|(speech, _)| speech.has_begun()) {
+                                   self.inbox.questions.heard(approval, Instant::now());
+                               }
+                           }
+                           Some(finished) = async { Some(answer?.finished().await) } => {
+                               finished?;
+                               self.answer = None;
+            self.chime.reset();
+                               self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
+                           }
+                           cue = listener.next(), if self.caller != Caller::Gone => self.follow(cue).await?,
+                           arrival = self.inbox.arrival() => drop(self.inbox.take(arrival).await),
+                           _ = checks.tick(), if is_answering => self.break_silence().await?,
+                       }
         }
     }
 
+    async fn break_silence(&mut self) -> Result<(), CallError> {
+        let playback = &self.mouth.playback;
+        let is_playing = playback.played().max(self.chimed_until) < playback.end();
+        let is_callers_turn =
+            self.caller == Caller::Sounding || self.inbox.questions.hold_up_reply();
+        if is_playing || is_callers_turn || self.aside.is_some() {
+            self.chime.reset();
+        } else if let Some(sound) = self.chime.wait(Instant::now()) {
+            self.chimed_until = playback.enqueue(sound).await?.end;
+        }
+        Ok(())
+    }
+
     /// Starts on whatever waits to be said, if it is our turn.
-    async fn fill_lull(&mut self) {
+    fn fill_lull(&mut self) {
         if self.caller == Caller::Sounding || self.aside.is_some() {
             return;
         }
@@ -101,16 +133,33 @@ impl Conversation {
             && let Some(reply) = self.inbox.replies.pop_front()
         {
             self.inbox.questions.move_on(Instant::now());
-            self.answer = Some(self.mouth.answer(reply, None).await);
+            self.answer = Some(self.mouth.answer(reply, None).go_ahead());
         }
         if let Some(announcement) = self.inbox.questions.next(self.answer.is_some(), Instant::now())
         {
-            self.aside = Some((self.mouth.announce(announcement.text), announcement.approval));
+            self.aside =
+                Some((self.mouth.announce(announcement.text).go_ahead(), announcement.approval));
         }
     }
 
     async fn follow(&mut self, cue: Result<Cue, CallError>) -> Result<(), CallError> {
         match cue {
+            Ok(Cue::Stir) => {
+                self.mouth.playback.pause();
+                return Ok(());
+            }
+            Ok(Cue::Paused(utterance)) => {
+                if self.answer.is_none() && self.aside.is_none() {
+                    let guess = self.inbox.agent.guess(utterance.words.clone());
+                    self.guess = guess
+                        .map(|(guess, reply)| (guess, self.mouth.answer(reply, Some(&utterance))));
+                }
+                return Ok(());
+            }
+            Ok(Cue::WentOn) => {
+                self.guess = None;
+                return Ok(());
+            }
             Ok(Cue::Sound) => {
                 self.caller = Caller::Sounding;
                 self.mouth.playback.pause();
@@ -140,6 +189,7 @@ impl Conversation {
     }
 
     async fn respond_to(&mut self, utterance: Utterance) -> Result<(), CallError> {
+        let guess = self.guess.take();
         let is_for_agent = self.inbox.hear(&utterance.words, utterance.began).await;
         let mut aside = self.aside.take().map(|(speech, _)| speech);
         if !is_for_agent {
@@ -157,24 +207,43 @@ impl Conversation {
             speech.stop().await;
         }
         let cut = self.mouth.playback.clear();
-        let agent = self.inbox.agent.clone();
+        self.chimed_until = cut;
+        self.chime.reset();
+
         if let Some(heard) = earlier.map(|speech| speech.heard_until(cut)) {
             // With typed messages in between, it is no longer the last reply.
             if self.inbox.replies.is_empty() {
-                agent.interrupted(&heard)?;
+                self.inbox.agent.interrupted(&heard)?;
             }
             self.inbox.reporter.send(CallEvent::Interrupted { heard }).await;
         }
-        match agent.turn(utterance.words.as_str()).await {
-            Ok(reply) if self.inbox.replies.is_empty() => {
-                self.answer = Some(self.mouth.answer(reply, Some(&utterance)).await);
-            }
-            Ok(reply) => self.inbox.replies.push_back(reply),
+        match self.ask(&utterance, guess).await {
+            Ok(()) => {}
             Err(AgentError::Stopped) => return Err(AgentError::Stopped.into()),
             Err(refusal) => {
                 self.inbox.questions.notify(format!("Sorry, {refusal}."));
                 self.inbox.reporter.problem(refusal).await;
             }
+        }
+        Ok(())
+    }
+
+    async fn ask(
+        &mut self,
+        utterance: &Utterance,
+        guess: Option<(Guess, Speech)>,
+    ) -> Result<(), AgentError> {
+        if let Some((guess, speech)) = guess
+            && guess.text() == utterance.words
+            && guess.confirm().await?
+        {
+            self.answer = Some(speech.go_ahead());
+            return Ok(());
+        }
+        let reply = self.inbox.agent.turn(utterance.words.as_str()).await?;
+        match self.inbox.replies.is_empty() {
+            true => self.answer = Some(self.mouth.answer(reply, Some(utterance)).go_ahead()),
+            false => self.inbox.replies.push_back(reply),
         }
         Ok(())
     }

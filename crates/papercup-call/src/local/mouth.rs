@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use papercup_agent::Reply;
 use papercup_audio::{AudioError, Playback, Span};
 use papercup_backend::{BackendError, StopReason, TurnEvent};
@@ -20,6 +21,11 @@ use crate::{CallEvent, CallState, Timing, event::Reporter};
 /// Over an hour of speech: the agent is not slowed to the pace of the voice.
 const WAITING_CLAUSES: usize = 1024;
 
+/// Enough for a first clause, while the reply is only being prepared.
+const HELD_EVENTS: usize = 256;
+
+/// That of what the call says for itself.
+const OWN_LANGUAGE: Option<&str> = Some("en");
 const NOTHING_TO_SAY: &str = "There is nothing in that answer that I can read out.";
 
 #[derive(Clone)]
@@ -31,8 +37,9 @@ pub(super) struct Mouth {
     voice: Arc<Mutex<()>>,
 }
 
-struct Clause {
+struct Clause<'a> {
     text: String,
+    language: Option<&'a str>,
     /// On the first clause of a reply to speech: the end of that speech, and the times since.
     timing: Option<(Instant, Timing)>,
 }
@@ -46,20 +53,30 @@ impl Mouth {
         Self { playback, synthesizer, reporter, voice: Arc::default() }
     }
 
-    pub(super) async fn answer(&self, reply: Reply, asked: Option<&Utterance>) -> Speech {
-        self.reporter.send(CallEvent::State(CallState::Thinking)).await;
+    pub(super) fn answer(&self, reply: Reply, asked: Option<&Utterance>) -> Speech {
         let timing = asked.map(|Utterance { ended, pause_noticed, .. }| {
             let (pause_noticed, transcribed) = (*pause_noticed - *ended, ended.elapsed());
             (*ended, Timing { pause_noticed, transcribed, ..Timing::default() })
         });
-        let mouth = self.clone();
+        let language = asked.and_then(|utterance| utterance.language.clone());
+        let (events, mut held) = mpsc::channel(HELD_EVENTS);
+        let (mouth, reporter) =
+            (Self { reporter: Reporter(events), ..self.clone() }, self.reporter.clone());
         Speech::start(|record| async move {
-            let (clauses, waiting) = mpsc::channel(WAITING_CLAUSES);
-            let read = async {
-                mouth.read(reply, clauses, timing).await;
-                Ok(())
+            let record = &record;
+            let tell = async move {
+                let (clauses, waiting) = mpsc::channel(WAITING_CLAUSES);
+                mouth.reporter.send(CallEvent::State(CallState::Thinking)).await;
+                let read = mouth.read(reply, clauses, timing, language.as_deref()).map(Ok);
+                tokio::try_join!(read, mouth.speak(waiting, record))
             };
-            tokio::try_join!(read, mouth.speak(waiting, &record)).map(drop)
+            let show = async {
+                record.allowed().await;
+                while let Some(event) = held.recv().await {
+                    reporter.send(event).await;
+                }
+            };
+            tokio::join!(tell, show).0.map(drop)
         })
     }
 
@@ -68,17 +85,18 @@ impl Mouth {
         let mouth = self.clone();
         Speech::start(|record| async move {
             let _voice = mouth.voice.lock().await;
-            mouth.play(text, &record).await?;
+            mouth.play(text, OWN_LANGUAGE, &record).await?;
             mouth.playback.drained().await
         })
     }
 
     /// Turns the agent's events into clauses.
-    async fn read(
+    async fn read<'a>(
         &self,
         mut reply: Reply,
-        clauses: mpsc::Sender<Clause>,
+        clauses: mpsc::Sender<Clause<'a>>,
         mut timing: Option<(Instant, Timing)>,
+        language: Option<&'a str>,
     ) {
         let (mut splitter, mut first_text, mut is_silent) = (Clauses::default(), None, true);
         while let Some(event) = reply.next().await {
@@ -102,7 +120,7 @@ impl Mouth {
                         },
                     )
                 });
-                clauses.send(Clause { text, timing }).await.ok();
+                clauses.send(Clause { text, language, timing }).await.ok();
             }
             let remark = match &event {
                 TurnEvent::End(Err(error)) => Some(apology(error)),
@@ -111,7 +129,10 @@ impl Mouth {
                 _ => None,
             };
             if let Some(text) = remark {
-                clauses.send(Clause { text: text.into(), timing: None }).await.ok();
+                clauses
+                    .send(Clause { text: text.into(), language: OWN_LANGUAGE, timing: None })
+                    .await
+                    .ok();
             }
             self.reporter.send(CallEvent::Agent(event)).await;
         }
@@ -119,14 +140,14 @@ impl Mouth {
 
     async fn speak(
         &self,
-        mut clauses: mpsc::Receiver<Clause>,
+        mut clauses: mpsc::Receiver<Clause<'_>>,
         record: &Record,
     ) -> Result<(), AudioError> {
         while let Some(first) = clauses.recv().await {
             let _voice = self.voice.lock().await;
             let (mut next, mut is_first) = (Some(first), true);
-            while let Some(Clause { text, timing }) = next {
-                if let Some(span) = self.play(text, record).await? {
+            while let Some(Clause { text, language, timing }) = next {
+                if let Some(span) = self.play(text, language, record).await? {
                     self.report_sound(std::mem::take(&mut is_first), timing).await;
                     // One clause ahead is enough, and leaves the processor free to hear an interruption.
                     self.playback.reached(span.start).await?;
@@ -145,8 +166,15 @@ impl Mouth {
     }
 
     /// `None` if it could not be synthesised, which has been reported.
-    async fn play(&self, text: String, record: &Record) -> Result<Option<Span>, AudioError> {
-        let span = match self.synthesizer.synthesize(&text).await {
+    async fn play(
+        &self,
+        text: String,
+        language: Option<&str>,
+        record: &Record,
+    ) -> Result<Option<Span>, AudioError> {
+        let audio = self.synthesizer.synthesize_in(&text, language).await;
+        record.allowed().await;
+        let span = match audio {
             Ok(audio) => self.playback.enqueue(audio).await?,
             Err(error) => {
                 self.reporter.problem(error).await;

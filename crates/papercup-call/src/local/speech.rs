@@ -6,17 +6,27 @@ use std::{
 };
 
 use papercup_audio::{AudioError, Position};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::spoken::Spoken;
 
-/// What has gone to the line so far.
+/// What the task shares with its [`Speech`].
 #[derive(Clone, Default)]
-pub(super) struct Record(Arc<Mutex<Spoken>>);
+pub(super) struct Record {
+    /// What has gone to the line so far.
+    spoken: Arc<Mutex<Spoken>>,
+    /// Used as a latch.
+    go_ahead: CancellationToken,
+}
 
 impl Record {
     pub(super) fn lock(&self) -> MutexGuard<'_, Spoken> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.spoken.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Nothing may be heard or shown before this resolves.
+    pub(super) async fn allowed(&self) {
+        self.go_ahead.cancelled().await;
     }
 }
 
@@ -33,6 +43,12 @@ impl Speech {
     {
         let record = Record::default();
         Self { task: AbortOnDropHandle::new(tokio::spawn(work(record.clone()))), record }
+    }
+
+    /// Lets it be heard. Until then it is only prepared.
+    pub(super) fn go_ahead(self) -> Self {
+        self.record.go_ahead.cancel();
+        self
     }
 
     /// Resolves when all of it has been heard. Cancel safe.

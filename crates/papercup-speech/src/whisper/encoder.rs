@@ -1,22 +1,23 @@
 //! From samples to the features that the decoder attends to.
 
 use rayon::prelude::*;
-use rten_simd::SimdOp;
-use rten_tensor::prelude::*;
-use rten_vecmath::Softmax;
 
+use rten_tensor::prelude::*;
+
+use super::attention::{Memory, View};
 use super::dense::{Dense, multiply, strided};
-use super::math::{ATTENTION_SCALE, HEAD, LayerNorm, add, gelu};
-use super::mel::Mel;
+use super::math::{LayerNorm, add, gelu};
 use super::model::Config;
 use super::weights::Weights;
 use super::window::{POSITIONS, Window};
 use crate::Result;
 use crate::job::Job;
+use crate::mel::Mel;
 
-/// Rows that go through a chain of layers together: few enough to stay in cache, and a multiple
-/// of every kernel's tile height.
-const BLOCK: usize = 48;
+/// The most rows that go through a chain of layers together: few enough to stay in cache.
+const BLOCK: usize = 60;
+/// The x86 kernels compute this many rows at a time, or a multiple.
+const TILE: usize = 6;
 
 pub(super) struct Encoder {
     width: usize,
@@ -45,24 +46,37 @@ impl Encoder {
         })
     }
 
-    /// A row of features for each position of `window`.
-    pub(super) fn encode(&self, job: &Job, samples: &[f32], window: &Window) -> Result<Vec<f32>> {
+    pub(super) fn memories(&self) -> Vec<Memory> {
+        vec![Memory::new(self.width); self.layers.len()]
+    }
+
+    /// A row of features for each fresh slot of `window`. `memories` have the other slots.
+    pub(super) fn encode(
+        &self,
+        job: &Job,
+        samples: &[f32],
+        window: &Window,
+        memories: &mut [Memory],
+    ) -> Result<Vec<f32>> {
         let width = self.width;
-        let mut sound = self.mel.spectrogram(samples, 2 * window.dense);
+        // The convolutions reach back less than two positions.
+        let first = window.span.start.saturating_sub(2);
+        let mut sound =
+            job.step(|| self.mel.spectrogram(samples, 2 * first..2 * window.span.end))?;
         for convolution in &self.convolutions {
             sound = job.step(|| convolution.apply(&sound))?;
         }
         // Silence is the same everywhere, but for the last row, which sees the zero padding.
-        let is_whole = window.dense == POSITIONS;
-        let last = window.dense - if is_whole { 1 } else { 2 };
-        let mut rows = Vec::with_capacity(window.positions.len() * width);
-        for &position in &window.positions {
+        let is_full = window.span.end == POSITIONS;
+        let last = window.span.end - if is_full { 1 } else { 2 };
+        let mut rows = Vec::with_capacity(window.fresh.len() * width);
+        for position in window.fresh.iter().map(|&slot| window.position(slot)) {
             let start = rows.len();
-            rows.extend(&sound[position.min(last) * width..][..width]);
+            rows.extend(&sound[(position.min(last) - first) * width..][..width]);
             add(&mut rows[start..], &self.positions[position * width..]);
         }
-        for layer in &self.layers {
-            layer.apply(job, &mut rows, &window.bias)?;
+        for (layer, memory) in self.layers.iter().zip(memories) {
+            layer.apply(job, &mut rows, window, memory)?;
         }
         Ok(self.norm.apply(&rows))
     }
@@ -133,44 +147,30 @@ impl Layer {
         })
     }
 
-    fn apply(&self, job: &Job, rows: &mut [f32], bias: &[f32]) -> Result<()> {
+    fn apply(
+        &self,
+        job: &Job,
+        rows: &mut [f32],
+        window: &Window,
+        memory: &mut Memory,
+    ) -> Result<()> {
         let width = self.width;
-        let heads: Vec<Vec<f32>> = job.step(|| {
+        let attended = job.step(|| {
             let projected = map_blocks(rows, width, |block| {
                 self.query_key_value.apply(&self.attention_norm.apply(block))
             });
-            (0..width / HEAD)
-                .into_par_iter()
-                .map(|head| self.attend(&projected[head * HEAD..], bias))
-                .collect()
+            memory.write(&window.fresh, &projected);
+            memory.attend(&projected, 3 * width, View::Biased(&window.bias))
         })?;
         job.step(|| {
-            let blocks = rows.par_chunks_mut(BLOCK * width).enumerate();
-            blocks.for_each(|(index, block)| {
-                let mut attended = Vec::with_capacity(block.len());
-                for row in (index * BLOCK..).take(block.len() / width) {
-                    for head in &heads {
-                        attended.extend(&head[row * HEAD..][..HEAD]);
-                    }
-                }
-                add(block, &self.attention_out.apply(&attended));
+            let len = block_len(rows, width);
+            rows.par_chunks_mut(len).zip(attended.par_chunks(len)).for_each(|(block, attended)| {
+                add(block, &self.attention_out.apply(attended));
                 let hidden = gelu(self.expand.apply(&self.feed_norm.apply(block)));
                 add(block, &self.contract.apply(&hidden));
             });
         })?;
         Ok(())
-    }
-
-    /// One head's attention. `projected` begins at that head's first query.
-    fn attend(&self, projected: &[f32], bias: &[f32]) -> Vec<f32> {
-        let len = bias.len();
-        let [queries, keys, values] = [0, 1, 2]
-            .map(|part| strided(&projected[part * self.width..], [len, HEAD], 3 * self.width));
-        let mut scores = multiply(queries, keys.transposed(), ATTENTION_SCALE, Some(bias));
-        for row in scores.chunks_mut(len) {
-            Softmax::new_mut(row).dispatch();
-        }
-        multiply(strided(&scores, [len, len], len), values, 1.0, None)
     }
 }
 
@@ -180,6 +180,14 @@ pub(super) fn map_blocks(
     width: usize,
     layers: impl Fn(&[f32]) -> Vec<f32> + Sync + Send,
 ) -> Vec<f32> {
-    let blocks: Vec<Vec<f32>> = rows.par_chunks(BLOCK * width).map(layers).collect();
+    let blocks: Vec<Vec<f32>> = rows.par_chunks(block_len(rows, width)).map(layers).collect();
     blocks.concat()
+}
+
+/// The values in a block, such that every thread gets as many blocks. The kernel shares out the
+/// columns of a block too, so there need be none shorter than half the longest.
+fn block_len(rows: &[f32], width: usize) -> usize {
+    let count = rows.len() / width;
+    let blocks = count.div_ceil(BLOCK).next_multiple_of(rayon::current_num_threads());
+    count.div_ceil(blocks).max(BLOCK / 2).next_multiple_of(TILE) * width
 }

@@ -1,30 +1,40 @@
 //! Tells what was said from what the model made up.
 
-use super::vocabulary::Token;
+use super::vocabulary::{Token, Vocabulary};
 use crate::Transcript;
 
 /// The decoder's output, before it is believed.
-#[derive(Debug)]
+#[derive(Debug, Default, Clone)]
 pub(super) struct Hypothesis {
-    pub(super) text: String,
-    pub(super) language: String,
+    pub(super) tokens: Vec<Token>,
+    pub(super) language: Token,
     pub(super) language_probability: f32,
     pub(super) no_speech_probability: f32,
-    pub(super) mean_log_probability: f32,
+    /// The log of the probability of each token, and of the end.
+    pub(super) scores: Vec<f32>,
 }
 
 impl Hypothesis {
-    pub(super) fn into_transcript(self) -> Transcript {
-        let text = without_sound_tags(&self.text);
+    pub(super) fn transcript(&self, vocabulary: &Vocabulary) -> Transcript {
+        let text = without_sound_tags(&vocabulary.text(&self.tokens));
         if self.is_invented() || !text.chars().any(char::is_alphanumeric) {
             return Transcript::default();
         }
-        Transcript { text, language: Some(self.language) }
+        let language = vocabulary.code_of(self.language).map(Into::into);
+        Transcript { text, language, may_be_cut_off: self.may_be_cut_off() }
+    }
+
+    /// Speech that breaks off leaves the model unsure of its last word, the mark after that, and
+    /// the end. Of a word or two it is unsure anyway.
+    fn may_be_cut_off(&self) -> bool {
+        let ending = self.scores.last_chunk::<3>().filter(|_| self.tokens.len() > 3);
+        ending.is_some_and(|scores| scores.iter().sum::<f32>().exp() < 0.3)
     }
 
     /// A slurred "yes" can score 0.7 for no speech, as noise does, but it still has a language.
     fn is_invented(&self) -> bool {
-        let is_guess = self.language_probability < 0.2 || self.mean_log_probability < -1.5;
+        let mean = self.scores.iter().sum::<f32>() / self.scores.len() as f32;
+        let is_guess = self.language_probability < 0.2 || mean < -1.5;
         self.no_speech_probability > if is_guess { 0.6 } else { 0.8 }
     }
 }

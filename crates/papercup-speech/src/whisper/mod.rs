@@ -1,5 +1,6 @@
 //! Speech to text with Whisper, as a direct forward pass on 8-bit weights.
 
+mod attention;
 mod cache;
 mod checkpoint;
 mod decoder;
@@ -7,27 +8,28 @@ mod dense;
 mod encoder;
 mod hypothesis;
 mod math;
-mod mel;
 mod model;
+mod names;
 mod narrow;
+mod search;
+mod utterance;
 mod vocabulary;
 mod weights;
 mod window;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use papercup_audio::{Audio, SampleRate};
 
 use self::model::Model;
+use self::utterance::Utterance;
 use self::vocabulary::Token;
 use crate::job::Job;
 use crate::recording::speech_samples;
 use crate::{
-    Earshot, GateOptions, ModelStore, Result, SpeechError, SpeechGate, Transcriber, Transcript,
-    transcribe_recording,
+    Hints, ModelStore, Result, SpeechError, Transcriber, Transcript, transcribe_recording,
 };
 
 /// Which Whisper to load.
@@ -83,25 +85,21 @@ impl Whisper {
 
 #[async_trait]
 impl Transcriber for Whisper {
-    async fn transcribe_with(&self, audio: Audio, _: &crate::Hints) -> Result<Transcript> {
+    async fn transcribe_with(&self, audio: Audio, hints: &Hints) -> Result<Transcript> {
         if audio.duration() > SampleRate::SPEECH.duration_of(window::MAX_SAMPLES) {
             return transcribe_recording(self, audio).await;
         }
-        let Self { model, languages } = self.clone();
+        let (whisper, hints) = (self.clone(), hints.clone());
         Job::run(move |job| {
-            let samples = speech_samples(audio);
-            if !has_voice(&samples) {
-                return Ok(Transcript::default());
-            }
-            Ok(model.decode(job, &samples, &languages)?.into_transcript())
+            let (samples, draft) = (speech_samples(audio), hints.draft.clone().unwrap_or_default());
+            draft.with(|utterance: &mut Utterance| {
+                utterance.transcribe(&whisper, job, &samples, &hints)
+            })
         })
         .await
     }
-}
 
-/// Laxer than a call's gate, so that it never overrules one that has heard more of the line.
-fn has_voice(samples: &[f32]) -> bool {
-    let options = GateOptions { min_speech: Duration::from_millis(60), ..GateOptions::default() };
-    let mut gate = SpeechGate::new(Earshot::default(), options);
-    samples.chunks(4096).any(|chunk| !gate.push(chunk).is_empty())
+    fn takes_drafts(&self) -> bool {
+        true
+    }
 }

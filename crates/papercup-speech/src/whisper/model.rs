@@ -1,14 +1,18 @@
 //! The whole network, and greedy decoding with it.
 
+use std::iter::once;
+
 use rten_simd::SimdOp;
 use rten_vecmath::LogSoftmax;
 use serde::Deserialize;
 
+use super::attention::Memory;
 use super::checkpoint::{CONFIG, TOKENIZER};
-use super::decoder::{Decoder, MAX_TOKENS, Sequence};
+use super::decoder::{Decoder, MAX_TOKENS};
 use super::encoder::Encoder;
-use super::hypothesis::{Hypothesis, looping_tail};
+use super::hypothesis::Hypothesis;
 use super::math::HEAD;
+use super::search::{choices, generate};
 use super::vocabulary::{Token, Vocabulary};
 use super::weights::Weights;
 use super::window::Window;
@@ -55,71 +59,74 @@ impl Model {
         })
     }
 
-    /// Decodes up to 30 s in the likeliest of `languages`, which is not empty.
-    pub(super) fn decode(
+    /// Encodes up to 30 s, which begin with the sound that `heard` has had so far, if any.
+    pub(super) fn listen(
         &self,
         job: &Job,
         samples: &[f32],
-        languages: &[(String, Token)],
-    ) -> Result<Hypothesis> {
-        let vocabulary = &self.vocabulary;
-        let window = Window::new(samples.len());
-        let features = self.encoder.encode(job, samples, &window)?;
-        let mut sequence = self.decoder.start(job, &features, &window.bias)?;
-
-        // One pass both detects the language and begins the transcript, on a guess of the first.
-        let prompt = vocabulary.prompt(languages[0].1);
-        let mut opening = sequence.feed(&prompt, &[0, prompt.len() - 1])?;
-        let mut logits = opening.split_off(opening.len() / 2);
-        LogSoftmax::new_mut(&mut opening).dispatch();
-        let detected = best(languages.iter().map(|&(_, token)| opening[token]));
-        let (language, token) = &languages[detected];
-        if detected != 0 {
-            sequence.truncate(1);
-            logits = sequence.feed(&vocabulary.prompt(*token)[1..], &[prompt.len() - 2])?;
+        is_draft: bool,
+        heard: &mut Heard,
+    ) -> Result<()> {
+        if heard.encoder.is_empty() {
+            (heard.encoder, heard.decoder) = (self.encoder.memories(), self.decoder.memories());
         }
-
-        // Nobody says 30 tokens a second, even in scripts that take several for a letter.
-        let limit = (16 + samples.len() * 30 / 16_000).min(MAX_TOKENS - prompt.len());
-        let (tokens, mean_log_probability) = self.generate(&mut sequence, logits, limit)?;
-        Ok(Hypothesis {
-            text: vocabulary.text(&tokens),
-            language: language.clone(),
-            language_probability: opening[*token].exp(),
-            no_speech_probability: opening[vocabulary.no_speech].exp(),
-            mean_log_probability,
-        })
+        let window = heard.window.grown_to(samples.len(), is_draft);
+        let features = self.encoder.encode(job, samples, &window, &mut heard.encoder)?;
+        self.decoder.listen(job, &features, &window.fresh, &mut heard.decoder)?;
+        // Only now, so that an abandoned pass is made up for by the next.
+        (heard.window, heard.samples) = (window, samples.len());
+        Ok(())
     }
 
-    /// Brackets are not suppressed as is usual: free to write "[Music]", the model invents fewer words.
-    fn generate(
+    /// Decodes what was heard after `prompt`, in the language that `choose` picks given the log
+    /// probability of every token in its place. `earlier` is a guess at the result.
+    pub(super) fn decode(
         &self,
-        sequence: &mut Sequence<'_>,
-        mut logits: Vec<f32>,
-        limit: usize,
-    ) -> Result<(Vec<Token>, f32)> {
-        let end = self.vocabulary.end;
-        let mut tokens = Vec::new();
-        let mut log_probability = 0.0;
-        loop {
-            let choices = LogSoftmax::new_mut(&mut logits[..=end]).dispatch();
-            let token = best(choices.iter().copied());
-            log_probability += choices[token];
-            let mean = log_probability / (tokens.len() + 1) as f32;
-            if token == end || tokens.len() == limit {
-                return Ok((tokens, mean));
-            }
-            tokens.push(token);
-            if let Some(repeats) = looping_tail(&tokens) {
-                tokens.truncate(tokens.len() - repeats);
-                return Ok((tokens, mean));
-            }
-            logits = sequence.feed(&[token], &[0])?;
+        job: &Job,
+        heard: &Heard,
+        prompt: &[Token],
+        earlier: &Hypothesis,
+        choose: impl Fn(&[f32]) -> Token + Sync,
+    ) -> Result<Hypothesis> {
+        let (vocabulary, end) = (&self.vocabulary, self.vocabulary.end);
+        let mut sequence = self.decoder.start(job, &heard.decoder, &heard.window.bias);
+        let opening = [prompt, &vocabulary.opening(earlier.language)].concat();
+        // Nobody says 30 tokens a second, even in scripts that take several for a letter.
+        let limit = (16 + heard.samples * 30 / 16_000).min(MAX_TOKENS - opening.len());
+        let mut draft = &earlier.tokens[..earlier.tokens.len().min(limit)];
+
+        // One pass detects the language and checks the draft, on a guess of the first.
+        let fed = [&opening, draft].concat();
+        let scored: Vec<usize> = once(prompt.len()).chain(opening.len() - 1..fed.len()).collect();
+        let (mut hypothesis, mut checked) = sequence.feed(&fed, &scored, |logits, row_len| {
+            let (first, rest) = logits.split_at_mut(row_len);
+            let first = LogSoftmax::new_mut(first).dispatch();
+            let language = choose(first);
+            let hypothesis = Hypothesis {
+                language,
+                language_probability: first[language].exp(),
+                no_speech_probability: first[vocabulary.no_speech].exp(),
+                ..Hypothesis::default()
+            };
+            (hypothesis, choices(rest, row_len, end))
+        })?;
+        if hypothesis.language != earlier.language {
+            sequence.truncate(prompt.len() + 1);
+            let fed = &vocabulary.opening(hypothesis.language)[1..];
+            let read = |logits: &mut [f32], row_len| choices(logits, row_len, end);
+            (checked, draft) = (sequence.feed(fed, &[fed.len() - 1], read)?, &[]);
         }
+        (hypothesis.tokens, hypothesis.scores) =
+            generate(&mut sequence, checked, draft, end, limit)?;
+        Ok(hypothesis)
     }
 }
 
-fn best(scores: impl Iterator<Item = f32>) -> usize {
-    let best = scores.enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-    best.map_or(0, |(index, _)| index)
+/// The network's memory of an utterance.
+#[derive(Default)]
+pub(super) struct Heard {
+    samples: usize,
+    window: Window,
+    encoder: Vec<Memory>,
+    decoder: Vec<Memory>,
 }

@@ -1,5 +1,6 @@
 //! Read, Glob and Grep.
 
+mod names;
 mod output;
 mod project;
 mod read;
@@ -43,13 +44,19 @@ pub fn file_tools(directories: &[PathBuf], private_paths: &[PathBuf]) -> Vec<Arc
     ]
 }
 
+/// The names of the files and symbols that those tools can reach, the latest changed first.
+/// None if the project cannot be opened.
+pub async fn project_names(directories: &[PathBuf], private_paths: &[PathBuf]) -> Vec<String> {
+    let scope = Arc::new(Scope { directories: directories.into(), private: private_paths.into() });
+    scope.run(|project| Ok(names::gather(project))).await.unwrap_or_default()
+}
+
 struct Scope {
     directories: Vec<PathBuf>,
     private: Vec<PathBuf>,
 }
 
 impl Scope {
-    /// A tool that does `work` off the async threads, and is told when nobody waits for it any more.
     fn tool<Arguments: DeserializeOwned + JsonSchema + Send + 'static>(
         self: &Arc<Self>,
         name: &str,
@@ -58,16 +65,19 @@ impl Scope {
     ) -> Arc<dyn Tool> {
         let scope = self.clone();
         Arc::new(FunctionTool::new(name, description, move |arguments| {
-            let scope = scope.clone();
-            async move {
-                let abandoned = CancellationToken::new();
-                let _on_drop = abandoned.clone().drop_guard();
-                let work = move || work(&Project::open(&scope, abandoned)?, arguments);
-                let outcome = tokio::task::spawn_blocking(work).await;
-                outcome
-                    .map_err(|panic| ToolError::Exception(panic.into()))?
-                    .map_err(ToolError::BadRequest)
-            }
+            scope.clone().run(move |project| work(project, arguments))
         }))
+    }
+
+    /// Does `work` off the async threads, and tells it when nobody waits for it any more.
+    async fn run<T: Send + 'static>(
+        self: Arc<Self>,
+        work: impl FnOnce(&Project) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, ToolError> {
+        let abandoned = CancellationToken::new();
+        let _on_drop = abandoned.clone().drop_guard();
+        let outcome =
+            tokio::task::spawn_blocking(move || work(&Project::open(&self, abandoned)?)).await;
+        outcome.map_err(|panic| ToolError::Exception(panic.into()))?.map_err(ToolError::BadRequest)
     }
 }

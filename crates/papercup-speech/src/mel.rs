@@ -1,17 +1,19 @@
 //! Whisper's input: a log-mel spectrogram, 100 frames a second.
 
 use std::f32::consts::TAU;
+use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use realfft::{RealFftPlanner, RealToComplex};
 
 const FFT: usize = 400;
-pub(super) const HOP: usize = 160;
+pub(crate) const HOP: usize = 160;
 const BIN_HZ: f32 = 16_000.0 / FFT as f32;
-/// Whatever is this many powers of ten below the loudest band is raised to that level.
-const DYNAMIC_RANGE: f32 = 8.0;
+/// Whatever has this many times less power than the loudest band is raised to that level.
+const DYNAMIC_RANGE: f32 = 1e8;
 
-pub(super) struct Mel {
+pub(crate) struct Mel {
     fft: Arc<dyn RealToComplex<f32>>,
     hann: Vec<f32>,
     /// Per band, the bins that it covers and their weights.
@@ -19,7 +21,7 @@ pub(super) struct Mel {
 }
 
 impl Mel {
-    pub(super) fn new(bands: usize) -> Self {
+    pub(crate) fn new(bands: usize) -> Self {
         // Slaney's scale: linear up to 1 kHz, which is 15 mel, and logarithmic above.
         let log_step = 6.4_f32.ln() / 27.0;
         let top = 15.0 + 8.0_f32.ln() / log_step;
@@ -44,26 +46,26 @@ impl Mel {
     }
 
     /// A row of bands for each of `frames`. Silence follows the samples.
-    pub(super) fn spectrogram(&self, samples: &[f32], frames: usize) -> Vec<f32> {
-        let mut input = self.fft.make_input_vec();
-        let mut spectrum = self.fft.make_output_vec();
-        let mut rows = Vec::with_capacity(frames * self.filters.len());
-        for frame in 0..frames {
+    pub(crate) fn spectrogram(&self, samples: &[f32], frames: Range<usize>) -> Vec<f32> {
+        let bands = self.filters.len();
+        // The earlier frames count for the loudest band.
+        let mut rows = vec![0.0; frames.end * bands];
+        let buffers = || (self.fft.make_input_vec(), self.fft.make_output_vec());
+        let numbered = rows.par_chunks_mut(bands).enumerate();
+        numbered.for_each_init(buffers, |(input, spectrum), (frame, row)| {
             for (i, (input, hann)) in input.iter_mut().zip(&self.hann).enumerate() {
                 // Frames are centred, and the signal is mirrored before its start.
                 let at = (frame * HOP + i).abs_diff(FFT / 2);
                 *input = samples.get(at).map_or(0.0, |sample| sample * hann);
             }
-            self.fft.process(&mut input, &mut spectrum).expect("the plan made these buffers");
-            rows.extend(self.filters.iter().map(|filter| {
-                let weighted = |&(bin, weight): &(usize, f32)| spectrum[bin].norm_sqr() * weight;
-                filter.iter().map(weighted).sum::<f32>().max(1e-10).log10()
-            }));
-        }
-        let floor = rows.iter().copied().fold(f32::MIN, f32::max) - DYNAMIC_RANGE;
-        for value in &mut rows {
-            *value = (value.max(floor) + 4.0) / 4.0;
-        }
-        rows
+            self.fft.process(input, spectrum).expect("the plan made these buffers");
+            for (power, filter) in row.iter_mut().zip(&self.filters) {
+                *power =
+                    filter.iter().map(|&(bin, weight)| spectrum[bin].norm_sqr() * weight).sum();
+            }
+        });
+        let floor = (rows.iter().copied().fold(0.0, f32::max) / DYNAMIC_RANGE).max(1e-10);
+        let level = |power: &f32| (power.max(floor).log10() + 4.0) / 4.0;
+        rows[frames.start * bands..].iter().map(level).collect()
     }
 }

@@ -1,0 +1,21 @@
+//! A project's names, which guide speech recognition.
+
+use super::Switchboard;
+use crate::SessionSettings;
+
+impl Switchboard {
+    /// The branches, files and symbols of a session's project, the most recently changed first.
+    /// Only what its agent may read is looked at, and what cannot be read is left out.
+    pub async fn project_names(&self, settings: &SessionSettings) -> Vec<String> {
+        let options = self.options(settings);
+        let mut names = Vec::new();
+        for folder in &options.directories {
+            names.extend(self.branches(folder).await);
+        }
+        names.extend(
+            papercup_tools::project_names(&options.directories, &options.private_paths).await,
+        );
+        names.retain(|name| self.redactor().redact(name) == *name);
+        names
+    }
+}
