@@ -23,6 +23,7 @@ const WAITING_CLAUSES: usize = 1024;
 
 /// Enough for a first clause, while the reply is only being prepared.
 const HELD_EVENTS: usize = 256;
+const WAITING_PIECES: usize = 8;
 
 /// That of what the call says for itself.
 const OWN_LANGUAGE: Option<&str> = Some("en");
@@ -85,7 +86,7 @@ impl Mouth {
         let mouth = self.clone();
         Speech::start(|record| async move {
             let _voice = mouth.voice.lock().await;
-            mouth.play(text, OWN_LANGUAGE, &record).await?;
+            mouth.play(text, OWN_LANGUAGE, &record, async {}).await?;
             mouth.playback.drained().await
         })
     }
@@ -147,8 +148,9 @@ impl Mouth {
             let _voice = self.voice.lock().await;
             let (mut next, mut is_first) = (Some(first), true);
             while let Some(Clause { text, language, timing }) = next {
-                if let Some(span) = self.play(text, language, record).await? {
-                    self.report_sound(std::mem::take(&mut is_first), timing).await;
+                let began = self.report_sound(is_first, timing);
+                if let Some(span) = self.play(text, language, record, began).await? {
+                    is_first = false;
                     // One clause ahead is enough, and leaves the processor free to hear an interruption.
                     self.playback.reached(span.start).await?;
                 }
@@ -165,24 +167,34 @@ impl Mouth {
         Ok(())
     }
 
-    /// `None` if it could not be synthesised, which has been reported.
+    /// Queues a clause piece by piece, and awaits `began` after the first. `None` if it made no sound.
     async fn play(
         &self,
         text: String,
         language: Option<&str>,
         record: &Record,
+        began: impl Future<Output = ()>,
     ) -> Result<Option<Span>, AudioError> {
-        let audio = self.synthesizer.synthesize_in(&text, language).await;
-        record.allowed().await;
-        let span = match audio {
-            Ok(audio) => self.playback.enqueue(audio).await?,
-            Err(error) => {
+        let (pieces, mut made) = mpsc::channel(WAITING_PIECES);
+        let make = async {
+            if let Err(error) = self.synthesizer.speak(&text, language, pieces).await {
                 self.reporter.problem(error).await;
-                return Ok(None);
             }
+            Ok(())
         };
-        record.lock().push(text, span);
-        Ok(Some(span))
+        let queue = async {
+            record.allowed().await;
+            let Some(first) = made.recv().await else { return Ok(None) };
+            let span = self.playback.enqueue(first).await?;
+            record.lock().push(text.clone(), span);
+            began.await;
+            while let Some(piece) = made.recv().await {
+                let end = self.playback.enqueue(piece).await?.end;
+                record.lock().extend_last(end);
+            }
+            Ok(Some(span))
+        };
+        Ok(tokio::try_join!(make, queue)?.1)
     }
 
     async fn report_sound(&self, after_silence: bool, timing: Option<(Instant, Timing)>) {

@@ -12,6 +12,13 @@ impl Spoken {
         self.0.push((clause, span));
     }
 
+    /// More of the last clause has been queued.
+    pub(crate) fn extend_last(&mut self, end: Position) {
+        if let Some((_, span)) = self.0.last_mut() {
+            span.end = end;
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -4,11 +4,12 @@
 
 mod stage;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use papercup_agent::{Bulletin, Placement};
+use papercup_backend::TurnEvent;
 use papercup_call::CallEvent;
-use stage::{COUGH, Sound::*, call, call_with};
+use stage::{COUGH, DISCARD, Sound::*, call, call_with, hasty_call};
 
 #[tokio::test(start_paused = true)]
 async fn the_reply_is_spoken_without_its_markup_while_it_still_streams() {
@@ -18,7 +19,7 @@ async fn the_reply_is_spoken_without_its_markup_while_it_still_streams() {
     assert_eq!(call.synthesized.len(), 10);
     assert_eq!(call.heard_ms, 10_000);
     let at = |wanted: fn(&CallEvent) -> bool| call.events.iter().position(wanted).unwrap();
-    let end = at(|event| matches!(event, CallEvent::Agent(papercup_backend::TurnEvent::End(_))));
+    let end = at(|event| matches!(event, CallEvent::Agent(TurnEvent::End(_))));
     assert!(at(|event| matches!(event, CallEvent::Latency(_))) < end);
 }
 
@@ -62,6 +63,64 @@ async fn what_is_said_while_the_agent_thinks_is_not_lost() {
 async fn a_failed_turn_is_spoken_and_the_call_goes_on() {
     let call = call(&[Say("fail"), Wait(4000), Say("hello")]).await;
     assert_eq!(call.synthesized, ["Sorry, the agent has reached its rate limit.", "Fine."]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cough_before_the_reply_begins_does_not_lose_it() {
+    let call = call(&[Say("dawdle"), Wait(1000), Say(COUGH), Wait(6000)]).await;
+    assert_eq!((call.prompts, call.synthesized), (vec!["dawdle".into()], vec!["Fine.".into()]));
+    assert!(call.heard_ms >= 1000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn murmurs_do_not_add_up_to_an_interruption_or_reach_the_next_turn() {
+    let script = [
+        Say("story"),
+        Wait(2000),
+        Say("okay"),
+        Wait(1500),
+        Say("okay"),
+        Wait(12_000),
+        Say("hello"),
+    ];
+    let call = call(&script).await;
+    assert_eq!((call.prompts, call.heard_ms), (vec!["story".into(), "hello".into()], 11_000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn someone_who_stops_at_an_open_word_is_waited_for() {
+    let call = hasty_call(&[Say("to"), Wait(1200), Say("hello")]).await;
+    assert_eq!(call.prompts, ["to hello"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_to_a_wrong_guess_is_neither_heard_nor_shown() {
+    let call = hasty_call(&[Say("hello"), Wait(400), Say("stop")]).await;
+    assert_eq!(call.prompts, ["hello", DISCARD, "hello stop"]);
+    assert_eq!((call.synthesized.len(), call.heard_ms), (2, 1000));
+    let is_text = |event: &&CallEvent| matches!(event, CallEvent::Agent(TurnEvent::Text(_)));
+    assert_eq!(call.events.iter().filter(is_text).count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_detector_can_earn_the_caller_time() {
+    struct Unsure;
+    #[papercup_backend::async_trait]
+    impl papercup_speech::TurnDetector for Unsure {
+        async fn is_finished(&self, _: papercup_audio::Audio) -> papercup_speech::Result<bool> {
+            Ok(false)
+        }
+    }
+    let script = [Say("hello"), Wait(900), Say("stop")];
+    assert_eq!(call(&script).await.prompts.len(), 2);
+    let patient = call_with(&script, |call, _| call.with_turn_detector(Arc::new(Unsure))).await;
+    assert_eq!(patient.prompts, ["hello stop"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_silence_is_broken_by_a_chime() {
+    assert_eq!(call(&[Say("dawdle")]).await.heard_ms, 220 + 1000);
+    assert_eq!(call(&[Say("hello")]).await.heard_ms, 1000);
 }
 
 const EDIT: &str = "The agent wants to edit main.rs. Do you allow that?";

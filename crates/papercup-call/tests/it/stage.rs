@@ -19,8 +19,11 @@ const SAMPLES_PER_MS: usize = 16;
 
 /// Sound with no words.
 pub(crate) const COUGH: &str = "";
-const VOCABULARY: [&str; 12] = [
+/// Stands among the prompts where the agent was told to forget the last one.
+pub(crate) const DISCARD: &str = "(discard)";
+const VOCABULARY: [&str; 14] = [
     COUGH, "story", "stop", "hello", "ponder", "fail", "edit", "make", "yes", "no", "okay", "here",
+    "to", "dawdle",
 ];
 
 pub(crate) enum Sound {
@@ -61,12 +64,17 @@ impl speech::VoiceDetector for Ears {
 
 #[async_trait]
 impl speech::Transcriber for Ears {
-    async fn transcribe(&self, mut audio: Audio) -> speech::Result<Transcript> {
-        sleep(Duration::from_millis(400)).await;
+    async fn transcribe_with(
+        &self,
+        mut audio: Audio,
+        _: &speech::Hints,
+    ) -> speech::Result<Transcript> {
+        sleep(Duration::from_millis(100)).await;
         audio.samples.dedup();
         let word = |sample: &f32| VOCABULARY.into_iter().find(|word| level(word) == *sample);
         let words: Vec<_> = audio.samples.iter().filter_map(word).collect();
-        Ok(Transcript { text: words.join(" "), language: None })
+        let text = words.join(" ");
+        Ok(Transcript { text, language: Some("en".into()), may_be_cut_off: false })
     }
 }
 
@@ -76,7 +84,7 @@ struct Voice(Mutex<Vec<String>>);
 
 #[async_trait]
 impl speech::Synthesizer for Voice {
-    async fn synthesize(&self, text: &str) -> speech::Result<Audio> {
+    async fn synthesize_in(&self, text: &str, _: Option<&str>) -> speech::Result<Audio> {
         self.0.lock().unwrap().push(text.into());
         Ok(Audio { samples: vec![0.5; RATE.hz() as usize], rate: RATE })
     }
@@ -105,6 +113,10 @@ impl AgentBackend for Agent {
                     };
                     turn.text(format!("{:?}.", turn.ask(action).await)).await;
                 }
+                "dawdle" => {
+                    sleep(Duration::from_secs(3)).await;
+                    turn.text("Fine.").await;
+                }
                 "ponder" => sleep(Duration::from_secs(60)).await,
                 "story" => {
                     for line in 0..10 {
@@ -118,6 +130,11 @@ impl AgentBackend for Agent {
         };
         turn.unless_cancelled(work).await.unwrap_or(Ok(StopReason::Cancelled))
     }
+
+    async fn discard_turn(&mut self) -> Result<()> {
+        PROMPTS.with(|prompts| prompts.lock().unwrap().push(DISCARD.into()));
+        Ok(())
+    }
 }
 
 /// Plays `script` into a call, and waits for its end.
@@ -129,8 +146,22 @@ pub(crate) async fn call_with(
     script: &[Sound],
     prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
 ) -> Record {
-    let info = BackendInfo::new("agent", "", |_| Ok(Box::new(Agent)))
-        .with_capabilities(Capability::TOOLLESS);
+    call_on(Capability::TOOLLESS, script, prepare).await
+}
+
+/// With an agent that can take a turn back, and so is asked on a guess.
+pub(crate) async fn hasty_call(script: &[Sound]) -> Record {
+    use Capability::{Approvals, ConfinedReads, Discard, ReadOnly};
+    call_on(&[Approvals, ReadOnly, ConfinedReads, Discard], script, |call, _| call).await
+}
+
+async fn call_on(
+    capabilities: &'static [Capability],
+    script: &[Sound],
+    prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
+) -> Record {
+    let info =
+        BackendInfo::new("agent", "", |_| Ok(Box::new(Agent))).with_capabilities(capabilities);
     let state = tempfile::tempdir().unwrap();
     let store = Store::open(state.path()).await.unwrap();
     let board = Switchboard::new(Registry::new([info]).unwrap(), store, Default::default());

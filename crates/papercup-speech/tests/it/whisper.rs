@@ -1,11 +1,12 @@
 use std::process::Command;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use papercup_audio::{Audio, SampleRate, file};
 use papercup_speech::{
-    Result, SpeechGate, Synthesizer, Transcriber, Transcript, Whisper, WhisperOptions,
-    transcribe_recording,
+    Draft, Hints, Result, SpeechGate, Synthesizer, Transcriber, Transcript, Whisper,
+    WhisperOptions, transcribe_recording,
 };
 
 use crate::support::*;
@@ -79,12 +80,57 @@ async fn a_long_recording_loses_and_doubles_nothing() {
     }
 }
 
+#[tokio::test]
+async fn drafts_end_in_the_same_words_even_if_one_was_abandoned() {
+    let (whisper, speech) = (small().await, cold_hearted());
+    let mut hints = Hints::default();
+    (hints.draft, hints.is_early) = (Some(Draft::default()), true);
+    let until = |tenths: usize| audio(speech[..tenths * SECOND / 10].to_vec());
+    for tenths in [10, 17, 31] {
+        whisper.transcribe_with(until(tenths), &hints).await.expect("a draft");
+    }
+    let abandoned = whisper.transcribe_with(until(45), &hints);
+    tokio::time::timeout(Duration::from_millis(60), abandoned).await.ok();
+    hints.is_early = false;
+    let heard = whisper.transcribe_with(audio(speech.clone()), &hints).await.expect("a transcript");
+    assert_eq!(words(&heard.text), words(&hear(whisper, audio(speech)).await.text));
+}
+
+#[tokio::test]
+async fn a_projects_names_are_spelt_its_way_and_other_words_are_left_alone() {
+    let mut hints = Hints::default();
+    hints.names = ["ill_timed", "ToolRunner", "young", "tokio"].map(String::from).into();
+    let spoken =
+        piper().await.synthesize("Does the tool runner drop any names?").await.expect("speech");
+    assert!(!hear(small().await, spoken.clone()).await.text.contains("ToolRunner"));
+    let heard = small().await.transcribe_with(spoken, &hints).await.expect("a transcript");
+    assert!(heard.text.contains("ToolRunner"), "{heard:?}");
+    let heard =
+        small().await.transcribe_with(audio(young_man()), &hints).await.expect("a transcript");
+    assert_eq!(words(&heard.text), "he was not an ill disposed young man");
+}
+
+#[tokio::test]
+async fn the_last_language_settles_a_short_utterance_and_not_a_clear_sentence() {
+    let (whisper, mut hints) = (load(options("tiny")).await, Hints::default());
+    for language in ["de", "es"] {
+        hints.language = Some(language.into());
+        let no = piper().await.synthesize("No.").await.expect("speech");
+        assert_eq!(
+            whisper.transcribe_with(no, &hints).await.expect("a word").language,
+            hints.language
+        );
+        let heard = whisper.transcribe_with(audio(cold_hearted()), &hints).await.expect("words");
+        assert_eq!(heard.language.as_deref(), Some("en"));
+    }
+}
+
 #[derive(Default)]
 struct Tape(Mutex<Vec<Vec<f32>>>);
 
 #[async_trait]
 impl Transcriber for Tape {
-    async fn transcribe_with(&self, audio: Audio, _: &papercup_speech::Hints) -> Result<Transcript> {
+    async fn transcribe_with(&self, audio: Audio, _: &Hints) -> Result<Transcript> {
         self.0.lock().expect("no panic").push(audio.samples);
         Ok(Transcript::default())
     }

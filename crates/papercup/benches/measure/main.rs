@@ -14,6 +14,8 @@ mod sessions;
 mod sizes;
 #[cfg(all(feature = "voice", feature = "discord"))]
 mod soak;
+#[cfg(feature = "voice")]
+mod speech;
 mod tap;
 mod usage;
 #[cfg(feature = "voice")]
@@ -39,6 +41,8 @@ struct Args {
 enum Benchmark {
     #[cfg(feature = "voice")]
     Voice(voice::Options),
+    #[cfg(feature = "voice")]
+    Speech(speech::Options),
     Backends(backends::Options),
     Sessions(sessions::Options),
     #[cfg(all(feature = "voice", feature = "discord"))]
@@ -51,6 +55,8 @@ fn main() {
     match benchmark {
         #[cfg(feature = "voice")]
         Benchmark::Voice(options) => voice::run(&binary, &options),
+        #[cfg(feature = "voice")]
+        Benchmark::Speech(options) => speech::run(&binary, &options),
         Benchmark::Backends(options) => backends::run(&binary, &options),
         Benchmark::Sessions(options) => sessions::run(&binary, &options),
         #[cfg(all(feature = "voice", feature = "discord"))]

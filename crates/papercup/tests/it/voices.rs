@@ -44,6 +44,24 @@ impl Voice {
     }
 }
 
+/// One reader's sentences with short breaths between, for at least `length`, ending in [`YOUNG_MAN`].
+#[cfg(feature = "voice")]
+pub(crate) fn monologue(length: std::time::Duration) -> Vec<f32> {
+    let sentences: Vec<_> = ALL[..5].iter().map(Voice::samples).collect();
+    let mut samples = Vec::new();
+    for sentence in sentences[1..].iter().cycle() {
+        if samples.len() + sentences[0].len()
+            >= papercup_audio::SampleRate::SPEECH.samples_in(length)
+        {
+            break;
+        }
+        // The recordings have about 0.2 s of silence at each end.
+        samples.extend(&sentence[1_600..sentence.len() - 2_400]);
+    }
+    samples.extend(&sentences[0][1_600..]);
+    samples
+}
+
 /// Lower-case words with single spaces, for comparing transcripts.
 pub(crate) fn words(text: &str) -> String {
     let words =

@@ -1,10 +1,14 @@
 //! A call in a virtual room, stage by stage.
 
+mod manners;
+
 use std::{
+    ops::Range,
     path::Path,
     time::{Duration, Instant},
 };
 
+use papercup_audio::SampleRate;
 use papercup_testkit::{
     model::Reply,
     room::{Room, Side},
@@ -13,6 +17,7 @@ use papercup_testkit::{
 use crate::{
     app::{App, PATIENCE, Process},
     figures::Figures,
+    usage,
     voices::{self, Voice, words},
 };
 
@@ -34,30 +39,57 @@ pub(crate) struct Options {
     whisper: String,
 }
 
-pub(crate) fn run(binary: &Path, options: &Options) {
-    let (room, mut app) = (Room::start(), papercup(binary, options));
-    for (name, value) in room.env() {
-        app.sandbox.set(name, value);
-    }
-    let started = Instant::now();
-    let mut talk = app.spawn(&["talk", "--timings"]);
-    talk.expect("listening");
-    println!(
-        "Whisper {}; start to listening: {} ms",
-        options.whisper,
-        started.elapsed().as_millis()
-    );
+/// `papercup talk` in a room.
+struct Talk {
+    process: Process,
+    room: Room,
+    app: App,
+}
 
+impl Talk {
+    fn start(room: Room, mut app: App) -> Self {
+        for (name, value) in room.env() {
+            app.sandbox.set(name, value);
+        }
+        let started = Instant::now();
+        let mut process = app.spawn(&["talk", "--timings"]);
+        process.expect("listening");
+        println!("start to listening: {} ms", started.elapsed().as_millis());
+        Self { process, room, app }
+    }
+
+    /// When the caller spoke, and how long after that the reply began.
+    fn turn(&self, turn: usize, samples: &[f32]) -> (Range<Duration>, Duration) {
+        script(&self.app, turn);
+        let said = self.room.say(samples);
+        let reply = self.room.await_sound(Side::Loudspeaker, said.end, PATIENCE).unwrap();
+        assert!(self.room.await_quiet(Side::Loudspeaker, Duration::from_secs(1), PATIENCE));
+        (said.clone(), reply - said.end)
+    }
+}
+
+pub(crate) fn run(binary: &Path, options: &Options) {
+    println!("Whisper {}", options.whisper);
+    let mut talk = Talk::start(Room::start(), papercup(binary, options));
     let mut stages = Stages::default();
     for (turn, voice) in voices::ALL.iter().cycle().take(options.turns).enumerate() {
-        script(&app, turn);
-        let said = room.say(&voice.samples());
-        let reply = room.await_sound(Side::Loudspeaker, said.end, PATIENCE).unwrap();
-        stages.add(&mut talk, reply - said.end, heard(&app, voice));
-        assert!(room.await_quiet(Side::Loudspeaker, Duration::from_secs(1), PATIENCE));
+        let (_, gap) = talk.turn(turn, &voice.samples());
+        stages.add(&mut talk.process, gap, heard(&talk.app, voice));
     }
     stages.print();
-    drop((talk, room));
+    println!(
+        "{:.2} requests a turn",
+        talk.app.model.requests().len() as f64 / options.turns as f64
+    );
+    println!("peak memory: {} MB", usage::status(talk.process.child.id(), "VmHWM") / 1024);
+
+    Figures::print_header("Taking turns");
+    manners::long_utterance(&mut talk);
+    manners::talk_over(&mut talk);
+    manners::pause(&mut talk);
+    manners::silence(&mut talk);
+    drop(talk);
+    manners::echo(&mut Talk::start(Room::with_echo(), papercup(binary, options)));
 
     #[cfg(feature = "discord")]
     {
@@ -100,6 +132,13 @@ fn papercup(binary: &Path, options: &Options) -> App {
     app.binary = binary.into();
     app.sandbox.set("WHISPER_MODEL", &options.whisper);
     app
+}
+
+fn said_by_papercup(app: &App, text: &str) -> Vec<f32> {
+    app.run(&["say", text, "--output", "said.wav"]).ok();
+    let said =
+        papercup_audio::file::read(app.sandbox.project().join("said.wav"), SampleRate::SPEECH);
+    said.unwrap().samples
 }
 
 fn script(app: &App, turn: usize) {
