@@ -1,8 +1,11 @@
 use std::{fmt, pin::pin, time::Duration};
 
+use tokio::task::coop::unconstrained;
+
 use crate::{
-    AgentBackend, BackendError, BackendInfo, Capability, History, Model, NativeId, Notice, Prompt,
-    Readiness, Result, Resume, SessionOptions, StopReason, Turn, TurnContext, TurnEvent,
+    AgentBackend, BackendError, BackendInfo, Capability, History, MAX_REPLY_BYTES, Model, NativeId,
+    Notice, Prompt, Readiness, Result, Resume, SessionOptions, StopReason, Turn, TurnContext,
+    TurnEvent,
 };
 
 /// How long a cancelled backend may take to wind up before its work is dropped.
@@ -133,23 +136,33 @@ impl Backend {
         {
             turn.emit(TurnEvent::Notice(notice)).await;
         }
+        // An agent that floods its output uses up the task's budget, which must not stop the clocks.
+        let grace = unconstrained(async {
+            turn.cancelled().await;
+            tokio::time::sleep(CANCEL_GRACE).await;
+        });
         let mut work = pin!(async {
             tokio::select! {
                 biased;
                 outcome = self.respond(prompt, &options, turn) => outcome,
-                () = async { turn.cancelled().await; tokio::time::sleep(CANCEL_GRACE).await } => {
-                    Ok(StopReason::Cancelled)
-                }
+                () = grace => Ok(StopReason::Cancelled),
             }
         });
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             outcome = &mut work => outcome,
-            () = turn.cancel_after(options.turn_timeout) => match work.await {
+            () = unconstrained(turn.cancel_after(options.turn_timeout)) => match work.await {
                 Ok(StopReason::Cancelled) => Err(BackendError::Timeout(options.turn_timeout)),
                 outcome => outcome,
             },
+        };
+        if turn.is_too_long() {
+            return Err(BackendError::Failed(format!(
+                "the reply was stopped at the limit of {} MiB; ask for less, or for a file",
+                MAX_REPLY_BYTES >> 20
+            )));
         }
+        outcome
     }
 
     async fn respond(

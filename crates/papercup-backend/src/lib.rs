@@ -35,7 +35,7 @@ pub use tool::{
 pub use tool_policy::{
     ToolErrorFormatter, ToolFailure, ToolFailureKind, ToolHook, ToolOutcome, ToolPolicy,
 };
-pub use turn::{Steer, Turn, TurnContext, TurnHandle};
+pub use turn::{MAX_REPLY_BYTES, Steer, Turn, TurnContext, TurnHandle};
 
 #[doc(hidden)]
 pub use inventory as __inventory;

@@ -1,6 +1,6 @@
 use std::{
     pin::Pin,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     task::{Context, Poll},
     time::Duration,
 };
@@ -10,6 +10,9 @@ use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Approval, ApprovalRequest, Decision, Prompt, Result, StopReason, TurnEvent};
+
+/// The most text that a turn may give. More than that ends it with an error.
+pub const MAX_REPLY_BYTES: usize = 16 << 20;
 
 const EVENT_QUEUE: usize = 64;
 
@@ -43,7 +46,7 @@ impl<'a> Turn<'a> {
             steers: Mutex::new(steers),
             cancel: cancel.clone(),
             open_approvals: watch::Sender::new(0),
-            has_text: AtomicBool::new(false),
+            text_bytes: AtomicUsize::new(0),
             paragraph_due: AtomicBool::new(false),
         };
         let handle = TurnHandle { cancel, confirm, steer };
@@ -138,7 +141,7 @@ pub struct TurnContext {
     cancel: CancellationToken,
     confirm: CancellationToken,
     open_approvals: watch::Sender<usize>,
-    has_text: AtomicBool,
+    text_bytes: AtomicUsize,
     paragraph_due: AtomicBool,
 }
 
@@ -151,7 +154,7 @@ impl TurnContext {
     /// Marks the end of one message, so that any further text starts a new paragraph.
     /// [`TurnEvent::ToolStart`] does so by itself.
     pub fn end_message(&self) {
-        self.paragraph_due.store(self.has_text.load(Relaxed), Relaxed);
+        self.paragraph_due.store(self.text_bytes.load(Relaxed) > 0, Relaxed);
     }
 
     /// Sends an event, waiting if the caller is behind. [`TurnEvent::End`] is not for backends to
@@ -160,7 +163,10 @@ impl TurnContext {
         match &mut event {
             TurnEvent::Text(delta) if delta.is_empty() => return,
             TurnEvent::Text(delta) => {
-                self.has_text.store(true, Relaxed);
+                self.text_bytes.fetch_add(delta.len(), Relaxed);
+                if self.is_too_long() {
+                    return self.cancel.cancel();
+                }
                 if self.paragraph_due.swap(false, Relaxed) {
                     delta.insert_str(0, "\n\n");
                 }
@@ -206,6 +212,10 @@ impl TurnContext {
     /// Runs `work`, or drops it and gives `None` when the turn is cancelled.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.cancel.run_until_cancelled(work).await
+    }
+
+    pub(crate) fn is_too_long(&self) -> bool {
+        self.text_bytes.load(Relaxed) > MAX_REPLY_BYTES
     }
 
     /// Cancels the turn once it has run for `limit`. The clock stands while the user is being asked.

@@ -33,6 +33,12 @@ impl AgentBackend for Puppet {
                 turn.text(format!("{decision:?}")).await;
             }
             "steer" => turn.text(turn.steered().await.accept().text).await,
+            "ramble" => {
+                while !turn.is_cancelled() {
+                    turn.text("x".repeat(1 << 20)).await;
+                }
+                return Ok(StopReason::Cancelled);
+            }
             "flood" => {
                 for _ in 0..1000 {
                     turn.text("x").await;
@@ -85,6 +91,15 @@ async fn messages_become_paragraphs_and_no_event_is_lost() {
     assert_eq!(finish(backend.turn("flood")).await.0.len(), 1000);
     backend.stop().await;
     assert_eq!(finish(backend.turn("talk")).await.1, Err(BackendError::NotStarted));
+}
+
+#[tokio::test]
+async fn an_endless_reply_is_stopped_at_the_limit() {
+    let mut backend = puppet(None).await;
+    let (text, end) = finish(backend.turn("ramble")).await;
+    assert_eq!(text.len(), MAX_REPLY_BYTES);
+    assert!(end.unwrap_err().to_string().contains("limit of 16 MiB"));
+    assert_eq!(finish(backend.turn("talk")).await.1, Ok(StopReason::Finished));
 }
 
 #[tokio::test(start_paused = true)]
