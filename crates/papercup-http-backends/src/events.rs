@@ -1,4 +1,4 @@
-//! The server-sent events of a response, each of bounded size.
+//! The server-sent events of a response, of bounded size each and together.
 
 use std::{
     io,
@@ -19,11 +19,14 @@ use crate::{
 };
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
+/// A model's longest message, at 128,000 tokens and an event for each, comes to under half of this.
+const MAX_STREAM_BYTES: usize = 128 << 20;
 
 pub(crate) struct Events {
     stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     /// The bytes that the parser has been given since its last event.
     pending: Arc<AtomicUsize>,
+    total: usize,
 }
 
 impl Events {
@@ -47,14 +50,17 @@ impl Events {
                 _ => Err(io::Error::from(io::ErrorKind::OutOfMemory)),
             }
         });
-        Ok(Self { stream: SseByteStream::new(chunks).boxed(), pending })
+        Ok(Self { stream: SseByteStream::new(chunks).boxed(), pending, total: 0 })
     }
 
     /// The next event's JSON. Chat's `[DONE]` comes as that string.
     pub(crate) async fn next(&mut self) -> Result<Option<Value>, Failure> {
         while let Some(event) = self.stream.next().await {
             let event = event.map_err(failure)?;
-            self.pending.store(0, Relaxed);
+            self.total += self.pending.swap(0, Relaxed);
+            if self.total > MAX_STREAM_BYTES {
+                return Err(Failure::too_large(MAX_STREAM_BYTES));
+            }
             let event: Value = match event.data.as_deref().map(str::trim) {
                 None | Some("") => continue,
                 Some(done @ "[DONE]") => done.into(),

@@ -13,6 +13,8 @@ use super::{Exit, process::ExitWatch};
 
 /// The longest line that an agent may print. Lines can hold whole files and pictures.
 pub const MAX_LINE_BYTES: usize = 32 << 20;
+/// Above the largest prompt with its pictures. An agent that asks and never reads gets this far.
+const MAX_UNSENT_BYTES: usize = 128 << 20;
 const READ_BYTES: usize = 16 << 10;
 
 /// A process's standard input and output.
@@ -109,6 +111,8 @@ impl Pipes {
     /// # Errors
     /// If it is longer than [`MAX_LINE_BYTES`].
     pub async fn next_line(&mut self) -> Result<Option<String>> {
+        // Or a flood of lines would keep other tasks from running.
+        tokio::task::coop::consume_budget().await;
         loop {
             if let Some(at) = self.unread[self.searched..].iter().position(|byte| *byte == b'\n') {
                 let mut line = self.take(self.searched + at + 1);
@@ -168,6 +172,12 @@ impl Pipes {
 
     /// Returns false at the end of the output.
     async fn read_more(&mut self) -> Result<bool> {
+        if self.unsent.len() > MAX_UNSENT_BYTES {
+            return Err(BackendError::Failed(format!(
+                "more than {} MiB are waiting for the agent to read them",
+                MAX_UNSENT_BYTES >> 20
+            )));
+        }
         self.unread.reserve(READ_BYTES);
         let write = async {
             if let Some(stdin) = &mut self.stdin

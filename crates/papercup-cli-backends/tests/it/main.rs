@@ -7,6 +7,7 @@ mod aider;
 #[cfg(feature = "amp")]
 mod amp;
 mod base;
+mod chunks;
 #[cfg(feature = "claude-code")]
 mod claude_code;
 #[cfg(feature = "crush")]

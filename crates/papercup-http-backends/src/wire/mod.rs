@@ -125,8 +125,15 @@ impl Post {
     ) -> Self {
         let fields = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let fields: String = fields.map(|(name, value)| format!("\"{name}\":{value},")).collect();
-        let items: Vec<_> = items.into_iter().map(|item| item.get()).collect();
-        let body = format!("{{{fields}\"{items_field}\":[{}]}}", items.join(","));
+        let opening = format!("{{{fields}\"{items_field}\":[");
+        // A long history is megabytes, so it is copied only once.
+        let mut parts = vec![opening.as_str()];
+        for item in items {
+            parts.extend([item.get(), ","]);
+        }
+        parts.pop_if(|last| *last == ",");
+        parts.push("]}");
+        let body = parts.concat();
         Self { path: path.iter().map(|&segment| segment.into()).collect(), query: &[], body }
     }
 }

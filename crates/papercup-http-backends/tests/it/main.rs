@@ -1,6 +1,7 @@
 //! The HTTP backends, against servers on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod chunks;
 mod conformance;
 mod conversations;
 mod failures;

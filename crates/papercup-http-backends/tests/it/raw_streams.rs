@@ -132,6 +132,7 @@ async fn what_is_not_the_api_gets_a_clear_error() {
         ("404 Not Found", "<html>".into(), "HTTP 404 Not Found; check the model's name"),
         (STREAM, "data: {oops\n\n".into(), "not JSON"),
         (STREAM, format!("data: {}", "x".repeat(18 << 20)), "over 16 MiB"),
+        (STREAM, format!("event: {}\n\n", "x".repeat(1 << 20)).repeat(130), "over 128 MiB"),
     ] {
         let (heard, history) = turn(Api::Compat, vec![(head, body)]).await;
         assert!(heard.error().contains(problem) && history.is_empty(), "{heard:?}");

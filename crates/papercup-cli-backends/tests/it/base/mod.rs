@@ -1,6 +1,7 @@
 //! The base, under an agent that is a shell and runs each prompt as a script.
 
 mod cleanup;
+mod framing;
 mod io;
 
 use std::{path::Path, time::Duration};
