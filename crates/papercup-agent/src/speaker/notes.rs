@@ -5,7 +5,7 @@ use crate::{Message, Role};
 /// These keep a note well inside a context window.
 const QUOTE_BYTES: usize = 16 << 10;
 const UNANSWERED_BYTES: usize = 256 << 10;
-const HANDOFF_BYTES: usize = 48 << 10;
+pub(super) const HANDOFF_BYTES: usize = 48 << 10;
 const HEARD_BYTES: usize = 300;
 
 pub(super) fn interrupted(heard: &str) -> String {

@@ -43,6 +43,8 @@ pub enum Placement {
 #[must_use = "dropping a reply cancels its turn"]
 pub struct Reply {
     events: mpsc::Receiver<TurnEvent>,
+    /// What ended the last run of text.
+    peeked: Option<TurnEvent>,
     cancel: Option<DropGuard>,
     placement: Placement,
     ended: bool,
@@ -51,8 +53,13 @@ pub struct Reply {
 impl Reply {
     pub(super) fn channel(cancel: CancellationToken, placement: Placement) -> (Outlet, Self) {
         let (sender, events) = mpsc::channel(WAITING_EVENTS);
-        let reply =
-            Self { events, cancel: Some(cancel.clone().drop_guard()), placement, ended: false };
+        let reply = Self {
+            events,
+            peeked: None,
+            cancel: Some(cancel.clone().drop_guard()),
+            placement,
+            ended: false,
+        };
         (Outlet { events: sender, cancel }, reply)
     }
 
@@ -61,14 +68,28 @@ impl Reply {
         self.placement
     }
 
-    /// The next event. Cancel safe.
+    /// The next event. Text that has piled up comes in one piece. Cancel safe.
     pub async fn next(&mut self) -> Option<TurnEvent> {
         if self.ended {
             return None;
         }
-        let event = self.events.recv().await.unwrap_or_else(|| {
-            TurnEvent::End(Err(BackendError::Failed("the agent stopped in mid-turn".into())))
-        });
+        let mut event = match self.peeked.take() {
+            Some(event) => event,
+            None => self.events.recv().await.unwrap_or_else(|| {
+                TurnEvent::End(Err(BackendError::Failed("the agent stopped in mid-turn".into())))
+            }),
+        };
+        if let TurnEvent::Text(text) = &mut event {
+            for _ in 0..self.events.len() {
+                match self.events.try_recv().ok() {
+                    Some(TurnEvent::Text(more)) => *text += &more,
+                    other => {
+                        self.peeked = other;
+                        break;
+                    }
+                }
+            }
+        }
         self.ended = matches!(event, TurnEvent::End(_));
         Some(event)
     }

@@ -48,7 +48,11 @@ impl Running {
         };
         let handoff = match resume {
             Some(_) => None,
-            None => notes::handoff(&session.store.settled(session.id, HANDOFF_MESSAGES).await?),
+            None => {
+                let latest =
+                    session.store.settled(session.id, HANDOFF_MESSAGES, notes::HANDOFF_BYTES);
+                notes::handoff(&latest.await?)
+            }
         };
         let status = Status {
             backend: info,

@@ -70,16 +70,17 @@ impl Store {
         session: SessionId,
         limit: u32,
     ) -> Result<Vec<Message>, StoreError> {
-        self.messages(session, "TRUE", limit).await
+        self.messages(session, "TRUE", limit, usize::MAX).await
     }
 
-    /// The same, less those that the next prompt will bring anyway.
+    /// The same, less those that the next prompt will bring anyway, and only until they fill `bytes`.
     pub(crate) async fn settled(
         &self,
         session: SessionId,
         limit: u32,
+        bytes: usize,
     ) -> Result<Vec<Message>, StoreError> {
-        self.messages(session, "pending IS NULL", limit).await
+        self.messages(session, "pending IS NULL", limit, bytes).await
     }
 
     /// Stores a user's message. `None` if its key has been seen before.
@@ -155,17 +156,23 @@ impl Store {
         session: SessionId,
         filter: &'static str,
         limit: u32,
+        mut bytes: usize,
     ) -> Result<Vec<Message>, StoreError> {
         let query = format!(
-            "SELECT role, text FROM (SELECT * FROM messages WHERE session_id = ? AND {filter}
-                                     ORDER BY id DESC LIMIT ?) ORDER BY id"
+            "SELECT role, text FROM messages WHERE session_id = ? AND {filter} ORDER BY id DESC LIMIT ?"
         );
         self.read(move |db| {
-            db.prepare(&query)?
-                .query_map(params![session, limit], |row| {
-                    Ok(Message { role: row.get::<_, Word<_>>(0)?.0, text: row.get(1)? })
-                })?
-                .collect()
+            let (mut query, mut messages) = (db.prepare(&query)?, Vec::new());
+            let mut rows = query.query(params![session, limit])?;
+            while bytes > 0
+                && let Some(row) = rows.next()?
+            {
+                let (Word(role), text): (_, String) = row.try_into()?;
+                bytes = bytes.saturating_sub(text.len());
+                messages.push(Message { role, text });
+            }
+            messages.reverse();
+            Ok(messages)
         })
         .await
     }
