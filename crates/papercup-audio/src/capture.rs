@@ -12,6 +12,9 @@ const LONGEST_FRAME: Duration = Duration::from_millis(20);
 const BACKLOG: usize = 4000;
 /// A microphone delivers silence too, so this long without a frame means that it is broken.
 const STALL: Duration = Duration::from_secs(5);
+/// The last part of that counts from when the rest is noticed. If this whole process was held up,
+/// the transport then has time to catch up.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
 
 type Frame = Result<Audio, AudioError>;
 
@@ -22,7 +25,8 @@ pub struct Capture {
     frames: mpsc::Receiver<Frame>,
     /// Why the frames ended; `None` once that has been reported.
     ending: Option<oneshot::Receiver<Result<(), AudioError>>>,
-    last_frame: Instant,
+    deadline: Instant,
+    is_last_chance: bool,
 }
 
 impl Capture {
@@ -30,7 +34,8 @@ impl Capture {
     pub fn new(input: SampleRate, rate: SampleRate) -> (Self, Microphone) {
         let (frames_tx, frames) = mpsc::channel(BACKLOG);
         let (ending_tx, ending) = oneshot::channel();
-        let capture = Self { rate, frames, ending: Some(ending), last_frame: Instant::now() };
+        let deadline = Instant::now() + STALL - LAST_CHANCE;
+        let capture = Self { rate, frames, ending: Some(ending), deadline, is_last_chance: false };
         let microphone = Microphone {
             rate,
             resampler: Resampler::new(input, rate),
@@ -53,9 +58,15 @@ impl Capture {
     /// after [`AudioError::Overrun`] do frames go on.
     pub async fn next(&mut self) -> Option<Result<Audio, AudioError>> {
         self.ending.as_ref()?;
-        match timeout_at(self.last_frame + STALL, self.frames.recv()).await {
+        let mut received = timeout_at(self.deadline, self.frames.recv()).await;
+        if received.is_err() && !self.is_last_chance {
+            (self.deadline, self.is_last_chance) = (Instant::now() + LAST_CHANCE, true);
+            received = timeout_at(self.deadline, self.frames.recv()).await;
+        }
+        match received {
             Ok(Some(frame)) => {
-                self.last_frame = Instant::now();
+                (self.deadline, self.is_last_chance) =
+                    (Instant::now() + STALL - LAST_CHANCE, false);
                 Some(frame)
             }
             Ok(None) => match self.ending.take()?.try_recv() {

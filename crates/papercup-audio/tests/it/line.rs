@@ -137,6 +137,19 @@ async fn an_overrun_is_reported_and_capture_goes_on() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_process_that_was_held_up_does_not_blame_the_microphone() {
+    let (mut capture, mut microphone) = Capture::new(RATE, RATE);
+    for _ in 0..2 {
+        tokio::time::advance(ms(60_000)).await;
+        let catch_up = async {
+            tokio::time::sleep(ms(10)).await;
+            microphone.push(&steady(0.2, ms(20)).samples);
+        };
+        assert!(tokio::join!(capture.next(), catch_up).0.unwrap().is_ok());
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_silent_or_vanished_microphone_is_an_error() {
     let (mut capture, _microphone) = Capture::new(RATE, RATE);
     // Being cancelled again and again must not put the deadline off.
