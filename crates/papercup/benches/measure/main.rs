@@ -52,6 +52,8 @@ enum Benchmark {
 fn main() {
     tap::take_over();
     let Args { binary, benchmark, .. } = Args::parse();
+    // It is run from a sandbox's folder.
+    let binary = binary.canonicalize().expect("there is no such binary");
     match benchmark {
         #[cfg(feature = "voice")]
         Benchmark::Voice(options) => voice::run(&binary, &options),
