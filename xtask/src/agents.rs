@@ -3,7 +3,7 @@
 use std::{env, fs::File, path::PathBuf};
 
 use anyhow::{Context, Result};
-use papercup_testkit::pins::{AGENTS, NODE, OPENAI_SDK, PYTHON, Package, Pin};
+use papercup_testkit::pins::{AGENTS, NODE, OPENAI_SDK, PYTHON, Package, Pin, SMART_TURN};
 use xshell::{Shell, cmd};
 
 /// The library under pixi, for machines without micromamba. It has no executable.
@@ -20,8 +20,16 @@ async def main(prefix, spec):
 asyncio.run(main(*sys.argv[1:]))
 ";
 
-/// Installs every coding agent and SDK that is missing.
+/// Installs every coding agent, SDK and packaged model that is missing.
 pub(crate) fn install(sh: &Shell) -> Result<()> {
+    once(sh, SMART_TURN, || {
+        let (python, folder) = (ensure(sh, PYTHON)?, SMART_TURN.folder());
+        let flags = ["--quiet", "--no-deps", "--no-compile", "--disable-pip-version-check"];
+        let package = format!("pipecat-ai=={}", SMART_TURN.version);
+        Ok(cmd!(sh, "{python} -m pip install {flags...} --target {folder} {package}")
+            .quiet()
+            .run()?)
+    })?;
     AGENTS.iter().chain([&OPENAI_SDK]).try_for_each(|pin| ensure(sh, *pin).map(drop))
 }
 
@@ -48,7 +56,7 @@ pub(crate) fn ensure(sh: &Shell, pin: Pin) -> Result<PathBuf> {
 }
 
 /// Runs `install` in an empty place, unless it has succeeded before.
-fn once(sh: &Shell, pin: Pin, install: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) fn once(sh: &Shell, pin: Pin, install: impl FnOnce() -> Result<()>) -> Result<()> {
     let (folder, Pin { program, version, .. }) = (pin.folder(), pin);
     sh.create_dir(folder.parent().context("the cache has no path")?)?;
     // Two checkouts share the cache, and may be set up at the same time.

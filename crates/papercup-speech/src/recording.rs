@@ -6,7 +6,7 @@ use papercup_audio::{Audio, SampleRate};
 
 use crate::job::Job;
 use crate::text::is_unspaced;
-use crate::{Activity, Result, SpeechGate, Transcriber, Transcript};
+use crate::{Activity, Hints, Result, SpeechGate, Transcriber, Transcript};
 
 const SECOND: usize = SampleRate::SPEECH.hz() as usize;
 const MAX_WINDOW: usize = 20 * SECOND;
@@ -25,7 +25,8 @@ pub async fn transcribe_recording(
     let mut whole = Transcript::default();
     for samples in Job::run(move |_| Ok(windows(&speech_samples(audio)))).await? {
         let rate = SampleRate::SPEECH;
-        let part = transcriber.transcribe(Audio { samples, rate }).await?;
+        let hints = Hints { language: whole.language.clone(), ..Hints::default() };
+ let part = transcriber.transcribe_with(Audio { samples, rate }, &hints).await?;
         if whole.text.ends_with(|c| !is_unspaced(c)) && !part.text.is_empty() {
             whole.text.push(' ');
         }

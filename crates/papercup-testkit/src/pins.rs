@@ -46,6 +46,9 @@ pub const OPENCODE: Pin = Pin::new("opencode", "1.19.5", Package::Npm("opencode-
 /// pi.
 pub const PI: Pin = Pin::new("pi", "1.11.0", Package::Npm("@earendil-works/pi-coding-agent"));
 
+/// The Smart Turn model, which its makers ship in this package. Only its folder is of use.
+pub const SMART_TURN: Pin = Pin::new("smart-turn", "1.15.0", Package::Pip("pipecat-ai"));
+
 /// OpenAI's Python SDK, whose types judge the Realtime events. Its `python` can import it.
 pub const OPENAI_SDK: Pin = Pin::new("openai", "3.77.0", Package::Pip("openai"));
 

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use papercup_agent::Reply;
 use papercup_audio::{AudioError, Playback, Span};
 use papercup_backend::{BackendError, StopReason, TurnEvent};
-use papercup_speech::{Clauses, Synthesizer};
+use papercup_speech::{Clauses, ReplyLanguage, Synthesizer};
 use tokio::{
     sync::{Mutex, mpsc},
     time::Instant,
@@ -38,9 +38,9 @@ pub(super) struct Mouth {
     voice: Arc<Mutex<()>>,
 }
 
-struct Clause<'a> {
+struct Clause {
     text: String,
-    language: Option<&'a str>,
+    language: Option<&'static str>,
     /// On the first clause of a reply to speech: the end of that speech, and the times since.
     timing: Option<(Instant, Timing)>,
 }
@@ -59,7 +59,8 @@ impl Mouth {
             let (pause_noticed, transcribed) = (*pause_noticed - *ended, ended.elapsed());
             (*ended, Timing { pause_noticed, transcribed, ..Timing::default() })
         });
-        let language = asked.and_then(|utterance| utterance.language.clone());
+        let language =
+            ReplyLanguage::new(asked.and_then(|utterance| utterance.language.as_deref()));
         let (events, mut held) = mpsc::channel(HELD_EVENTS);
         let (mouth, reporter) =
             (Self { reporter: Reporter(events), ..self.clone() }, self.reporter.clone());
@@ -68,7 +69,7 @@ impl Mouth {
             let tell = async move {
                 let (clauses, waiting) = mpsc::channel(WAITING_CLAUSES);
                 mouth.reporter.send(CallEvent::State(CallState::Thinking)).await;
-                let read = mouth.read(reply, clauses, timing, language.as_deref()).map(Ok);
+                let read = mouth.read(reply, clauses, timing, language).map(Ok);
                 tokio::try_join!(read, mouth.speak(waiting, record))
             };
             let show = async {
@@ -92,12 +93,12 @@ impl Mouth {
     }
 
     /// Turns the agent's events into clauses.
-    async fn read<'a>(
+    async fn read(
         &self,
         mut reply: Reply,
-        clauses: mpsc::Sender<Clause<'a>>,
+        clauses: mpsc::Sender<Clause>,
         mut timing: Option<(Instant, Timing)>,
-        language: Option<&'a str>,
+        mut language: ReplyLanguage,
     ) {
         let (mut splitter, mut first_text, mut is_silent) = (Clauses::default(), None, true);
         while let Some(event) = reply.next().await {
@@ -121,6 +122,7 @@ impl Mouth {
                         },
                     )
                 });
+                let language = language.follow(&text);
                 clauses.send(Clause { text, language, timing }).await.ok();
             }
             let remark = match &event {
@@ -141,7 +143,7 @@ impl Mouth {
 
     async fn speak(
         &self,
-        mut clauses: mpsc::Receiver<Clause<'_>>,
+        mut clauses: mpsc::Receiver<Clause>,
         record: &Record,
     ) -> Result<(), AudioError> {
         while let Some(first) = clauses.recv().await {

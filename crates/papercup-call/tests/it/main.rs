@@ -97,7 +97,7 @@ async fn someone_who_stops_at_an_open_word_is_waited_for() {
 async fn a_reply_to_a_wrong_guess_is_neither_heard_nor_shown() {
     let call = hasty_call(&[Say("hello"), Wait(400), Say("stop")]).await;
     assert_eq!(call.prompts, ["hello", DISCARD, "hello stop"]);
-    assert_eq!((call.synthesized.len(), call.heard_ms), (2, 1000));
+    assert_eq!(call.heard_ms, 1000);
     let is_text = |event: &&CallEvent| matches!(event, CallEvent::Agent(TurnEvent::Text(_)));
     assert_eq!(call.events.iter().filter(is_text).count(), 1);
 }

@@ -11,7 +11,7 @@ use papercup_agent::{SessionSettings, Store, Switchboard};
 use papercup_audio::{Audio, SampleRate, file};
 use papercup_backend::{ECHO, Mode, Registry};
 use papercup_call::{Call, CallEvent};
-use papercup_speech::{Hints, ModelStore, Piper, Synthesizer, Transcriber, Whisper};
+use papercup_speech::{Hints, ModelStore, Synthesizer, Transcriber, Voices, Whisper};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{app::App, figures::Figures, usage, voices};
@@ -52,7 +52,7 @@ pub(crate) fn run(binary: &Path, options: &Options) {
             ProjectDirs::from_path("papercup".into()).unwrap().cache_dir().join("models"),
         );
         let whisper = Arc::new(Whisper::load(&store, Default::default()).await.unwrap());
-        let voice = Arc::new(Piper::load(&store, Default::default()).await.unwrap());
+        let voice = Arc::new(Voices::load(&store, Default::default()).await.unwrap());
         let state = Store::open(app.sandbox.home().join("state")).await.unwrap();
         let board = Switchboard::new(Registry::new([ECHO]).unwrap(), state, Default::default());
         names(&board, &whisper, &*voice).await;
@@ -117,7 +117,7 @@ async fn calls(
     board: &Switchboard,
     count: usize,
     whisper: Arc<Whisper>,
-    voice: Arc<Piper>,
+    voice: Arc<Voices>,
 ) {
     let (events, mut received) = mpsc::channel(100_000);
     let mut running = JoinSet::new();

@@ -1,7 +1,8 @@
-use std::time::Duration;
+use std::{fs, path::PathBuf, time::Duration};
 
 use nix::sys::signal::Signal;
 use papercup_audio::{Audio, SampleRate, file};
+use papercup_speech::{SmartTurn, TurnDetector};
 use papercup_testkit::{
     model::Reply,
     pins,
@@ -85,4 +86,65 @@ fn a_refused_key_ends_the_call_before_it_begins() {
     let clip = AMIABLE.path();
     app.run(&["talk", "--input", clip.to_str().unwrap(), "--output", "out.wav"])
         .fails_with(&["OPENAI_COMPAT_API_KEY"]);
+}
+
+fn smart_turn() -> PathBuf {
+    pins::SMART_TURN.folder().join("pipecat/audio/turn/smart_turn/data/smart-turn-v3.2-cpu.onnx")
+}
+
+#[tokio::test]
+async fn smart_turn_tells_a_whole_sentence_from_one_that_breaks_off() {
+    let detector = SmartTurn::load(smart_turn()).await.expect("run `cargo xtask setup`");
+    let judge = |samples: &[f32]| {
+        detector.is_finished(Audio { samples: samples.into(), rate: SampleRate::SPEECH })
+    };
+    let sentence = SELFISH.samples();
+    assert!(judge(&sentence).await.unwrap());
+    assert!(!judge(&[&sentence[..sentence.len() / 2], &[0.0; 1600]].concat()).await.unwrap());
+}
+
+#[test]
+fn a_pause_in_mid_sentence_is_waited_out_and_the_projects_names_are_spelt_its_way() {
+    let mut app = App::with_api().with_speech();
+    app.model.otherwise(Reply::text("Done."));
+    let project = app.sandbox.project();
+    fs::write(project.join("lib.rs"), "pub struct ToolRunner;\n").unwrap();
+    let said = |text| {
+        app.run(&["say", text, "--output", "in.wav"]).ok();
+        file::read(project.join("in.wav"), SampleRate::SPEECH).unwrap().samples
+    };
+    let pause = vec![0.0; 14_400];
+    let samples = [
+        pause.clone(),
+        said("Please rename the tool runner to"),
+        pause,
+        said("something shorter."),
+    ]
+    .concat();
+    file::write_wav(project.join("in.wav"), &Audio { samples, rate: SampleRate::SPEECH }).unwrap();
+
+    let talk = ["talk", "--input", "in.wav", "--output", "out.wav"];
+    app.sandbox.set("TURN_MODEL", "lib.rs");
+    app.run(&talk).fails_with(&["TURN_MODEL", "lib.rs"]);
+    app.sandbox.set("TURN_MODEL", smart_turn());
+    let printed = app.run(&talk).ok();
+    assert_eq!(printed.matches("you: ").count(), 1, "{printed}");
+    let prompt = app.model.last_request().prompt();
+    assert!(prompt.contains("ToolRunner") && words(&prompt).ends_with("shorter"), "{prompt}");
+}
+
+#[test]
+fn in_a_room_with_a_loud_echo_it_does_not_answer_itself() {
+    let (room, mut app) = (Room::with_echo(), App::with_api().with_speech());
+    for (name, value) in room.env() {
+        app.sandbox.set(name, value);
+    }
+    app.model.otherwise(Reply::text("The release build got slower when the new index was added."));
+    let mut talk = app.spawn(&["talk"]);
+    talk.expect("listening");
+    let asked = room.say(&YOUNG_MAN.samples());
+    room.await_sound(Side::Loudspeaker, asked.end, PATIENCE).unwrap();
+    let requests = app.model.requests().len();
+    assert!(room.await_quiet(Side::Loudspeaker, Duration::from_secs(3), PATIENCE));
+    assert_eq!(app.model.requests().len(), requests, "{}", app.model.last_request().prompt());
 }

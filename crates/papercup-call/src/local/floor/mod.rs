@@ -27,7 +27,7 @@ const LULL: u64 = ms(96);
 /// The silence that ends a turn.
 const END_OF_TURN: u64 = ms(500);
 /// The same, when there may be more to come, and when there surely is.
-const BENEFIT_OF_DOUBT: u64 = ms(1_200);
+const BENEFIT_OF_DOUBT: u64 = ms(1_100);
 const TIME_TO_THINK: u64 = ms(2_000);
 /// A guess is made this long before the turn would end, at most: enough to have a reply ready.
 const HEAD_START: u64 = ms(600);
