@@ -32,6 +32,18 @@ impl Setting {
         Self { name, about, secret: true }
     }
 
+    /// Reads its `value` as a switch, in any letter case. One that is not set is off.
+    ///
+    /// # Errors
+    /// If the value is none of `true`, `yes`, `on`, `1` and their opposites.
+    pub fn is_on(&self, value: Option<&str>) -> Result<bool> {
+        match value.map(str::to_ascii_lowercase).as_deref() {
+            Some("true" | "yes" | "on" | "1") => Ok(true),
+            Some("false" | "no" | "off" | "0") | None => Ok(false),
+            Some(_) => Err(self.invalid("it must be `true` or `false`")),
+        }
+    }
+
     /// The error for a value that cannot be used.
     pub fn invalid(&self, problem: impl fmt::Display) -> BackendError {
         BackendError::InvalidSetting { name: self.name, problem: problem.to_string() }

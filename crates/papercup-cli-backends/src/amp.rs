@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use crate::{
     BaseCliBackend, Cli, CliAgent, Exit, Keys, Launch, Lifetime, Pipes, Program, Session,
-    stream_json::{report_message, report_tool_results, text},
+    json::text,
+    stream_json::{report_message, report_tool_results},
     trust::Trust,
     user_settings,
 };
@@ -77,7 +78,7 @@ impl CliAgent for Amp {
             session.notify(format!("Amp chooses its model by the effort, so {model} is not used"));
         }
         self.settings = settings(cli, &session.options).await?;
-        self.preamble = preamble(&session.options);
+        self.preamble = preamble(session);
         Ok(())
     }
 
@@ -180,11 +181,9 @@ async fn settings(cli: &Cli, options: &SessionOptions) -> Result<Option<String>>
     Ok(Some(settings.to_string()))
 }
 
-fn preamble(options: &SessionOptions) -> String {
-    let mut lines = Vec::from_iter(options.system_prompt.clone());
-    let further = options.directories.iter().skip(1);
-    lines.extend(further.map(|folder| format!("{} is part of the project.", folder.display())));
-    if options.read_only() {
+fn preamble(session: &Session) -> String {
+    let mut lines = Vec::from_iter(session.instructions());
+    if session.options.read_only() {
         lines.push("Only read: run no command that changes anything.".into());
     }
     if lines.is_empty() {

@@ -8,30 +8,23 @@ use tokio::fs;
 use crate::grants::Grants;
 
 /// For agents that ask about everything.
-#[derive(Default)]
-pub(crate) struct Gate {
-    grants: Grants,
-}
-
-impl Gate {
-    pub(crate) async fn allows(
-        &mut self,
-        request: ApprovalRequest,
-        options: &SessionOptions,
-        turn: &TurnContext,
-    ) -> bool {
-        if options.read_only() || turn.is_cancelled() {
-            return false;
-        }
-        let is_free = match (options.permission_mode, &request.action) {
-            (PermissionMode::BypassPermissions, _) => true,
-            (PermissionMode::AcceptEdits, Action::Edit { paths, .. }) => {
-                are_project_files(paths, options).await
-            }
-            _ => false,
-        };
-        is_free || self.grants.ask(request, turn).await
+pub(crate) async fn allows(
+    request: ApprovalRequest,
+    grants: &mut Grants,
+    options: &SessionOptions,
+    turn: &TurnContext,
+) -> bool {
+    if options.read_only() || turn.is_cancelled() {
+        return false;
     }
+    let is_free = match (options.permission_mode, &request.action) {
+        (PermissionMode::BypassPermissions, _) => true,
+        (PermissionMode::AcceptEdits, Action::Edit { paths, .. }) => {
+            are_project_files(paths, options).await
+        }
+        _ => false,
+    };
+    is_free || grants.ask(request, turn).await
 }
 
 /// A command as the user should see it: with its folder, unless that is the project's.

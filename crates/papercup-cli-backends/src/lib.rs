@@ -12,19 +12,29 @@ mod base;
 mod claude_code;
 #[cfg(feature = "codex")]
 mod codex;
+#[cfg(any(feature = "amp", feature = "claude-code", feature = "codex", feature = "pi"))]
+mod context;
 #[cfg(feature = "crush")]
 mod crush;
 #[cfg(any(feature = "acp", feature = "codex"))]
 mod gate;
 #[cfg(any(feature = "acp", feature = "claude-code", feature = "codex"))]
 mod grants;
+#[cfg(any(feature = "amp", feature = "claude-code", feature = "codex", feature = "pi"))]
+mod json;
 #[cfg(feature = "pi")]
 mod pi;
 #[cfg(any(feature = "amp", feature = "claude-code"))]
 mod stream_json;
 #[cfg(any(feature = "aider", feature = "crush"))]
 mod transcript;
-#[cfg(any(feature = "acp", feature = "aider", feature = "amp", feature = "crush"))]
+#[cfg(any(
+    feature = "acp",
+    feature = "aider",
+    feature = "amp",
+    feature = "claude-code",
+    feature = "crush"
+))]
 mod trust;
 #[cfg(any(feature = "amp", feature = "crush"))]
 mod user_settings;

@@ -3,8 +3,10 @@
 use papercup_backend::{ToolCall, ToolCallId, ToolResult, TurnContext, TurnEvent};
 use serde_json::Value;
 
+use crate::json::{list, text};
+
 pub(crate) async fn report_message(message: &Value, was_streamed: bool, turn: &TurnContext) {
-    for block in blocks(&message["content"]) {
+    for block in list(&message["content"]) {
         match text(&block["type"]) {
             // When a stream breaks, it asks again without streaming.
             "text" if !was_streamed => {
@@ -22,9 +24,9 @@ pub(crate) async fn report_message(message: &Value, was_streamed: bool, turn: &T
 }
 
 pub(crate) async fn report_tool_results(message: &Value, turn: &TurnContext) {
-    for block in blocks(&message["content"]).filter(|block| block["type"] == "tool_result") {
+    for block in list(&message["content"]).filter(|block| block["type"] == "tool_result") {
         let content = &block["content"];
-        let parts = blocks(content).map(|part| &part["text"]).chain([content]);
+        let parts = list(content).map(|part| &part["text"]).chain([content]);
         let result = ToolResult {
             id: ToolCallId(text(&block["tool_use_id"]).into()),
             output: parts.filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
@@ -32,12 +34,4 @@ pub(crate) async fn report_tool_results(message: &Value, turn: &TurnContext) {
         };
         turn.emit(TurnEvent::ToolResult(result)).await;
     }
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(crate) fn blocks(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

@@ -1,5 +1,7 @@
 //! Keeping a cloned project's own settings from running commands or redirecting a key.
 
+#![cfg_attr(not(feature = "aider"), allow(dead_code, reason = "each agent uses a part"))]
+
 use std::path::{Path, PathBuf};
 
 use papercup_backend::{
@@ -16,8 +18,7 @@ pub(crate) struct Trust {
 
 impl Trust {
     pub(crate) fn new(setting: Setting, config: &BackendConfig) -> Result<Self> {
-        let is_given = config.get(&setting).unwrap_or("false").to_lowercase().parse();
-        Ok(Self { setting, is_given: is_given.map_err(|error| setting.invalid(error))? })
+        Ok(Self { setting, is_given: setting.is_on(config.get(&setting))? })
     }
 
     pub(crate) fn covers(&self, options: &SessionOptions) -> bool {
@@ -26,7 +27,6 @@ impl Trust {
 
     /// For files that no flag makes the agent skip. Call it at every launch, since an edit or a
     /// checkout can bring one.
-    #[cfg(any(feature = "aider", feature = "amp", feature = "crush"))]
     pub(crate) fn refuse_files(
         &self,
         names: &[&str],

@@ -90,9 +90,8 @@ impl Provider {
 
 fn openai(config: &BackendConfig) -> Result<Box<dyn AgentBackend>> {
     let backend = OPENAI.backend(config)?;
-    match config.get(&CONVERSATIONS).map(str::to_ascii_lowercase).as_deref() {
-        Some("true" | "1") => Ok(Box::new(backend.with_conversations())),
-        Some("false" | "0") | None => Ok(Box::new(backend)),
-        Some(_) => Err(CONVERSATIONS.invalid("it must be `true` or `false`")),
+    match CONVERSATIONS.is_on(config.get(&CONVERSATIONS))? {
+        true => Ok(Box::new(backend.with_conversations())),
+        false => Ok(Box::new(backend)),
     }
 }

@@ -43,6 +43,15 @@ impl Calls {
         (call, start)
     }
 
+    /// Whether a request has overtaken the update with its call's input, as OpenCode's can. It then
+    /// lacks the file that is to be read, or the folder of a command.
+    pub(super) fn is_early(&self, request: &ToolCallUpdate) -> bool {
+        let known = self.0.get(&request.tool_call_id);
+        let input = known.and_then(|(call, _)| call.0.raw_input.as_ref()?.as_object());
+        request.fields.raw_input.is_some()
+            && input.is_none_or(|input| input.keys().all(|key| key == "cwd"))
+    }
+
     fn entry(&mut self, id: &schema::ToolCallId) -> &mut (Call, bool) {
         let blank = || (Call(schema::ToolCall::new(id.clone(), "")), false);
         self.0.entry(id.clone()).or_insert_with(blank)
@@ -83,8 +92,7 @@ impl Call {
         match self.0.kind {
             ToolKind::Execute => {
                 let line = self.input("command").unwrap_or(&self.0.title);
-                let folder = ["workdir", "dir_path", "cwd"].iter().find_map(|key| self.input(key));
-                gate::command(line, folder, options)
+                gate::command(line, self.folder(), options)
             }
             ToolKind::Edit if !diff.is_empty() => Action::Edit { paths: self.paths(), diff },
             _ => Action::Tool { name: self.0.title.clone(), input: self.arguments() },
@@ -98,13 +106,25 @@ impl Call {
     }
 
     fn result(&self) -> TurnEvent {
-        let texts = self.0.content.iter().filter_map(|part| match part {
-            ToolCallContent::Content(part) => text_of(&part.content),
-            _ => None,
-        });
-        let output = texts.collect::<Vec<_>>().join("\n");
+        let output = self.texts().collect::<Vec<_>>().join("\n");
         let is_error = self.0.status == ToolCallStatus::Failed;
         TurnEvent::ToolResult(ToolResult { id: self.id(), output, is_error })
+    }
+
+    /// Where a command runs. Gemini CLI says so only in words: `[in FOLDER] (what for) [background]`.
+    fn folder(&self) -> Option<&str> {
+        ["workdir", "dir_path", "cwd"].iter().find_map(|key| self.input(key)).or_else(|| {
+            let words = self.texts().find_map(|text| text.strip_prefix("[in "))?;
+            // To the last bracket, so that one in the folder's name cannot hide the rest of it.
+            Some(words.trim_end_matches(" [background]").rsplit_once(']')?.0)
+        })
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.content.iter().filter_map(|part| match part {
+            ToolCallContent::Content(part) => text_of(&part.content),
+            _ => None,
+        })
     }
 
     fn id(&self) -> ToolCallId {

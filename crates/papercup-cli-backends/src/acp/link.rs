@@ -40,7 +40,12 @@ pub(super) enum Incoming<T> {
 /// What the agent sends of its own accord.
 pub(super) enum Message {
     Update(Box<SessionNotification>),
-    Permission(Box<RequestPermissionRequest>, Box<Responder<RequestPermissionResponse>>),
+    Permission(Box<Question>),
+}
+
+pub(super) struct Question {
+    pub(super) request: RequestPermissionRequest,
+    pub(super) responder: Responder<RequestPermissionResponse>,
 }
 
 /// A connection that advances only while it is read. The library's own queues have no bound, so it
@@ -70,7 +75,7 @@ impl Link {
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
                     permissions
-                        .send(Message::Permission(request.into(), responder.into()))
+                        .send(Message::Permission(Question { request, responder }.into()))
                         .await
                         .ok();
                     Ok(())

@@ -17,8 +17,7 @@ use papercup_backend::{
 use self::conversation::Conversation;
 pub use self::{custom::ACP, gemini::GEMINI_CLI, opencode::OPENCODE_CLI};
 use crate::{
-    BaseCliBackend, Cli, CliAgent, Launch, Lifetime, Pipes, Program, Session,
-    gate::{self, Gate},
+    BaseCliBackend, Cli, CliAgent, Launch, Lifetime, Pipes, Program, Session, gate, grants::Grants,
 };
 
 /// What the protocol leaves to each agent.
@@ -54,11 +53,11 @@ trait Dialect: Send + Sync + 'static {
 
 struct AcpAgent<D> {
     dialect: D,
-    gate: Gate,
+    grants: Grants,
 }
 
 fn boxed(dialect: impl Dialect, config: &BackendConfig) -> Result<Box<dyn AgentBackend>> {
-    BaseCliBackend::boxed(AcpAgent { dialect, gate: Gate::default() }, config)
+    BaseCliBackend::boxed(AcpAgent { dialect, grants: Grants::default() }, config)
 }
 
 #[async_trait]
@@ -71,9 +70,7 @@ impl<D: Dialect> CliAgent for AcpAgent<D> {
     }
 
     async fn prepare(&mut self, cli: &Cli, session: &mut Session) -> Result<()> {
-        if session.id().is_none() {
-            self.gate = Gate::default();
-        }
+        self.grants.forget_unless_resumed(session);
         self.dialect.prepare(cli, session).await
     }
 
@@ -92,7 +89,7 @@ impl<D: Dialect> CliAgent for AcpAgent<D> {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        turn::run::<D>(conversation, &mut self.gate, session, prompt, turn).await
+        turn::run::<D>(conversation, &mut self.grants, session, prompt, turn).await
     }
 
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {

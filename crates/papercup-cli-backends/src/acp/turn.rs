@@ -1,11 +1,11 @@
 //! One turn of an open session.
 
-use std::{path::Path, pin::pin};
+use std::{path::Path, pin::pin, time::Duration};
 
 use agent_client_protocol::v1::schema::{
     self, CancelNotification, ContentBlock, ImageContent, MessageId, PermissionOptionKind,
-    PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SelectedPermissionOutcome, SessionUpdate,
+    PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
+    SelectedPermissionOutcome, SessionUpdate,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use papercup_backend::{
@@ -13,24 +13,28 @@ use papercup_backend::{
     TurnEvent, Usage,
 };
 use serde_json::json;
+use tokio::time::{Instant, sleep_until};
 
 use super::{
     Conversation, Dialect,
     calls::{Calls, text_of},
     failure,
-    link::{Incoming, Message},
+    link::{Incoming, Message, Question},
 };
 use crate::{
     Session,
-    gate::{Gate, path_in_project},
+    gate::{self, path_in_project},
+    grants::Grants,
 };
 
 /// Agents trim a prompt before they look for a command at its start, but leave this character.
 const WORD_JOINER: char = '\u{2060}';
+/// How long a request for permission waits for an update that it has overtaken.
+const INPUT_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn run<D: Dialect>(
     conversation: &mut Conversation,
-    gate: &mut Gate,
+    grants: &mut Grants,
     session: &mut Session,
     prompt: &Prompt,
     turn: &TurnContext,
@@ -40,7 +44,14 @@ pub(super) async fn run<D: Dialect>(
     let mut answer = pin!(conversation.link.agent.send_request(request).block_task());
     let mut reply = Reply::default();
     let mut interrupted = false;
+    let (mut held, mut deadline) = (None::<Box<Question>>, Instant::now());
     let response = loop {
+        let can_wait = !interrupted && Instant::now() < deadline;
+        if let Some(question) =
+            held.take_if(|it| !can_wait || !reply.calls.is_early(&it.request.tool_call))
+        {
+            reply.decide::<D>(*question, grants, &session.options, turn).await;
+        }
         let incoming = tokio::select! {
             biased;
             () = turn.cancelled(), if !interrupted => {
@@ -49,6 +60,7 @@ pub(super) async fn run<D: Dialect>(
                 continue;
             }
             incoming = conversation.link.next(&mut answer) => incoming?,
+            () = sleep_until(deadline), if held.is_some() => continue,
         };
         match incoming {
             Incoming::Answer(answer) => {
@@ -62,9 +74,11 @@ pub(super) async fn run<D: Dialect>(
                 reply.observe::<D>(update.update, turn).await?;
             }
             Incoming::Message(Message::Update(_)) => {}
-            Incoming::Message(Message::Permission(request, responder)) => {
-                let outcome = reply.decide::<D>(*request, gate, &session.options, turn).await;
-                responder.respond(RequestPermissionResponse::new(outcome)).ok();
+            Incoming::Message(Message::Permission(question)) => {
+                if let Some(earlier) = held.replace(question) {
+                    reply.decide::<D>(*earlier, grants, &session.options, turn).await;
+                }
+                deadline = Instant::now() + INPUT_WAIT;
             }
         }
     };
@@ -172,11 +186,11 @@ impl Reply {
 
     async fn decide<D: Dialect>(
         &mut self,
-        request: RequestPermissionRequest,
-        gate: &mut Gate,
+        Question { request, responder }: Question,
+        grants: &mut Grants,
         options: &SessionOptions,
         turn: &TurnContext,
-    ) -> RequestPermissionOutcome {
+    ) {
         let (call, start) = self.calls.asked(request.tool_call);
         if let Some(start) = start {
             turn.emit(start).await;
@@ -186,17 +200,19 @@ impl Reply {
         for path in &paths {
             is_lookup &= stays_in_project(path, D::READ_ALONGSIDE, options).await;
         }
-        let kind = if is_lookup || gate.allows(call.action(options).into(), options, turn).await {
+        let action = call.action(options);
+        let kind = if is_lookup || gate::allows(action.into(), grants, options, turn).await {
             PermissionOptionKind::AllowOnce
         } else {
             PermissionOptionKind::RejectOnce
         };
-        match request.options.into_iter().find(|option| option.kind == kind) {
+        let outcome = match request.options.into_iter().find(|option| option.kind == kind) {
             Some(option) if !turn.is_cancelled() => {
                 RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id))
             }
             _ => RequestPermissionOutcome::Cancelled,
-        }
+        };
+        responder.respond(RequestPermissionResponse::new(outcome)).ok();
     }
 }
 

@@ -10,8 +10,8 @@ use papercup_backend::{PermissionMode, SessionOptions, ToolServer};
 use serde_json::{Map, Value, json};
 use tokio::fs;
 
-use super::PROJECT_SETTINGS;
-use crate::{Cli, Launch, Session};
+use super::TRUST_PROJECT;
+use crate::{Cli, Launch, Session, json::list, trust::Trust};
 
 const LOOKUP_TOOLS: &str = "Read,Glob,Grep";
 const PLAN_TOOLS: &str = "Read,Glob,Grep,WebFetch,WebSearch";
@@ -53,7 +53,7 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    pub(super) async fn new(cli: &Cli, session: &mut Session, trusts_project: bool) -> Self {
+    pub(super) async fn new(cli: &Cli, session: &mut Session, trust: &Trust) -> Self {
         let options = &session.options;
         let mut denied = private_rules(options).await;
         let mut settings = Map::new();
@@ -61,7 +61,7 @@ impl Flags {
             let user = user_settings(cli).await;
             let kept = LOGIN_SETTINGS.iter().filter_map(|key| Some((*key, user.get(key)?)));
             settings.extend(kept.map(|(key, value)| (key.to_owned(), value.clone())));
-            denied.extend(user["permissions"]["deny"].as_array().into_iter().flatten().cloned());
+            denied.extend(list(&user["permissions"]["deny"]).cloned());
             // Memory files lie outside the project.
             settings.insert("autoMemoryEnabled".into(), false.into());
         }
@@ -69,13 +69,12 @@ impl Flags {
 
         // A project's settings can run commands and grant rights before the model has said a word.
         let may_follow = !options.read_only();
-        let follows_project = may_follow
-            && (trusts_project || options.permission_mode == PermissionMode::BypassPermissions);
+        let follows_project = may_follow && trust.covers(options);
         if may_follow && !follows_project && has_settings(session.working_dir()).await {
             session.notify(format!(
                 "Claude Code ignores this project's own settings, hooks and MCP servers; \
                  set {}=true if you trust them",
-                PROJECT_SETTINGS.name
+                TRUST_PROJECT.name
             ));
         }
         Self { settings: settings.into(), follows_project }

@@ -7,8 +7,8 @@ mod turn;
 mod usage;
 
 use papercup_backend::{
-    BackendConfig, BackendError, BackendInfo, Capability, Model, Prompt, Readiness, Result,
-    Setting, StopReason, TurnContext, async_trait, register_backend,
+    BackendInfo, Capability, Model, Prompt, Readiness, Result, Setting, StopReason, TurnContext,
+    async_trait, register_backend,
 };
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -16,17 +16,18 @@ use uuid::Uuid;
 use self::{flags::Flags, usage::Meter};
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Program, Session,
-    grants::Grants,
+    grants::Grants, json::list, trust::Trust,
 };
 
-const PROJECT_SETTINGS: Setting = Setting::plain(
+const TRUST_PROJECT: Setting = Setting::plain(
     "CLAUDE_TRUST_PROJECT",
     "true, to let Claude Code follow a project's own settings, hooks and MCP servers",
 );
 
 /// Claude Code.
 pub const CLAUDE_CODE: BackendInfo = BackendInfo::new("claude-code", "Claude Code", |config| {
-    BaseCliBackend::boxed(ClaudeCode::new(config)?, config)
+    let (trust, (flags, grants)) = (Trust::new(TRUST_PROJECT, config)?, Default::default());
+    BaseCliBackend::boxed(ClaudeCode { trust, flags, grants }, config)
 })
 .with_capabilities(&[
     Capability::Edits,
@@ -41,7 +42,7 @@ pub const CLAUDE_CODE: BackendInfo = BackendInfo::new("claude-code", "Claude Cod
     Capability::Images,
     Capability::Usage,
 ])
-.with_settings(&[IDLE_TIMEOUT, PROJECT_SETTINGS])
+.with_settings(&[IDLE_TIMEOUT, TRUST_PROJECT])
 .with_providers(&["anthropic"])
 .with_detection_rank(10);
 
@@ -54,7 +55,7 @@ fn program() -> Program {
 }
 
 struct ClaudeCode {
-    trusts_project: bool,
+    trust: Trust,
     flags: Flags,
     grants: Grants,
 }
@@ -62,15 +63,6 @@ struct ClaudeCode {
 struct Connection {
     pipes: Pipes,
     meter: Meter,
-}
-
-impl ClaudeCode {
-    fn new(config: &BackendConfig) -> Result<Self> {
-        let trusts_project =
-            config.get(&PROJECT_SETTINGS).unwrap_or("false").to_lowercase().parse();
-        let trusts_project = trusts_project.map_err(|error| PROJECT_SETTINGS.invalid(error))?;
-        Ok(Self { trusts_project, flags: Flags::default(), grants: Grants::default() })
-    }
 }
 
 #[async_trait]
@@ -83,22 +75,15 @@ impl CliAgent for ClaudeCode {
     }
 
     async fn prepare(&mut self, cli: &Cli, session: &mut Session) -> Result<()> {
-        match session.id() {
-            // `--resume` would take anything else for a title to search by.
-            Some(id) if Uuid::try_parse(id.as_str()).is_err() => {
-                return Err(BackendError::SessionLost(format!("{id} is no id of Claude Code's")));
-            }
-            Some(_) => {}
-            None => self.grants = Grants::default(),
-        }
-        self.flags = Flags::new(cli, session, self.trusts_project).await;
+        self.grants.forget_unless_resumed(session);
+        self.flags = Flags::new(cli, session, &self.trust).await;
         Ok(())
     }
 
     fn launch(&mut self, session: &Session, launch: &mut Launch) -> Result<()> {
         flags::stream_json(launch);
         self.flags.apply(&session.options, launch);
-        launch.arg(match session.id() {
+        launch.arg(match session.uuid()? {
             Some(id) => format!("--resume={id}"),
             None => format!("--session-id={}", Uuid::new_v4()),
         });
@@ -132,9 +117,10 @@ impl CliAgent for ClaudeCode {
         let (process, mut pipes) = cli.spawn(launch).await?;
         let greeting = protocol::initialize(&mut pipes).await;
         process.stop().await;
-        let greeting = greeting?;
-        let models = greeting["models"].as_array().into_iter().flatten();
-        Ok(models.filter_map(|model| model["value"].as_str()).map(Model::new).collect())
+        Ok(list(&greeting?["models"])
+            .filter_map(|model| model["value"].as_str())
+            .map(Model::new)
+            .collect())
     }
 
     async fn probe(&self, cli: &Cli) -> Result<Readiness> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::program;
-use crate::Pipes;
+use crate::{Pipes, json::list};
 
 pub(super) fn request(request: Value) -> Value {
     json!({"type": "control_request", "request_id": Uuid::new_v4().to_string(), "request": request})
@@ -65,7 +65,7 @@ pub(super) async fn call(pipes: &mut Pipes, body: Value) -> Result<Value> {
 
 /// The error in a failed `result`.
 pub(super) fn failure(result: &Value) -> BackendError {
-    let errors = result["errors"].as_array().into_iter().flatten().chain([&result["result"]]);
+    let errors = list(&result["errors"]).chain([&result["result"]]);
     let text = errors.filter_map(Value::as_str).collect::<Vec<_>>().join("; ");
     if result["startup_failure_reason"] == "resume_target_not_found" {
         return BackendError::SessionLost(text);

@@ -12,7 +12,8 @@ use super::{Connection, approvals, program, protocol};
 use crate::{
     Session,
     grants::Grants,
-    stream_json::{blocks, report_message, report_tool_results, text},
+    json::{list, text},
+    stream_json::{report_message, report_tool_results},
 };
 
 /// The longest pause that is sat out for a second try at a refused key or a rate limit.
@@ -124,7 +125,7 @@ fn delay(event: &Value) -> Duration {
 
 /// A turn that it began by itself, such as on a message from a peer, has an `origin`.
 fn ends_turn(result: &Value, prompt_id: &str) -> bool {
-    result["origin"].is_null() || blocks(&result["user_message_uuids"]).any(|id| id == prompt_id)
+    result["origin"].is_null() || list(&result["user_message_uuids"]).any(|id| id == prompt_id)
 }
 
 fn outcome(result: &Value, turn: &TurnContext) -> Result<StopReason> {

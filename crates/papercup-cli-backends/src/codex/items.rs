@@ -5,10 +5,8 @@ use std::{fmt::Write, path::PathBuf};
 use papercup_backend::{Action, BackendError, Cost, ToolCall, ToolCallId, ToolResult, Usage};
 use serde_json::{Value, json};
 
-use super::{
-    program,
-    rpc::{list, text},
-};
+use super::program;
+use crate::json::{list, text};
 
 /// `None` for an item that is no use of a tool.
 pub(super) fn tool_call(item: &Value) -> Option<ToolCall> {

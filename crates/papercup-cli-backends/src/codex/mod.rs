@@ -12,15 +12,13 @@ use papercup_backend::{
     StopReason, ToolServer, TurnContext, async_trait, register_backend,
 };
 use serde_json::{Value, json};
-use uuid::Uuid;
 
-use self::{
-    rpc::{Rpc, list, text},
-    turn::RunningTurn,
-};
+use self::{rpc::Rpc, turn::RunningTurn};
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Process, Program,
-    Session, gate::Gate,
+    Session,
+    grants::Grants,
+    json::{list, text},
 };
 
 /// OpenAI's Codex.
@@ -53,7 +51,7 @@ fn program() -> Program {
 
 #[derive(Default)]
 struct Codex {
-    gate: Gate,
+    grants: Grants,
 }
 
 /// A server with one open conversation.
@@ -77,14 +75,8 @@ impl CliAgent for Codex {
     }
 
     async fn prepare(&mut self, _cli: &Cli, session: &mut Session) -> Result<()> {
-        match session.id() {
-            Some(id) if Uuid::try_parse(id.as_str()).is_err() => {
-                return Err(BackendError::SessionLost(format!("{id} is no id of Codex's")));
-            }
-            Some(_) => {}
-            None => self.gate = Gate::default(),
-        }
-        Ok(())
+        self.grants.forget_unless_resumed(session);
+        session.uuid().map(drop)
     }
 
     fn launch(&mut self, _session: &Session, launch: &mut Launch) -> Result<()> {
@@ -103,7 +95,7 @@ impl CliAgent for Codex {
         let opened = open_thread(&mut rpc, settings, session).await?;
         let (id, model) = (text(&opened["thread"]["id"]).into(), text(&opened["model"]).to_owned());
         let effort = supported_effort(&mut rpc, &model, session).await?;
-        let instructions = instructions(session);
+        let instructions = session.instructions();
         Ok(Thread { rpc, id, model, effort, instructions, cost, total_tokens: Value::Null })
     }
 
@@ -114,7 +106,7 @@ impl CliAgent for Codex {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        RunningTurn::new(thread, &mut self.gate, session, turn).run(prompt).await
+        RunningTurn::new(thread, &mut self.grants, session, turn).run(prompt).await
     }
 
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {
@@ -182,14 +174,6 @@ async fn open_thread(rpc: &mut Rpc, mut params: Value, session: &Session) -> Res
             program().error(None, &problem)
         }
     })
-}
-
-/// The system prompt, and the directories that Codex would not know of.
-fn instructions(session: &Session) -> Option<String> {
-    let further = session.options.directories.iter().skip(1);
-    let further = further.map(|folder| format!("The project includes {}.", folder.display()));
-    let parts: Vec<_> = session.options.system_prompt.clone().into_iter().chain(further).collect();
-    (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
 /// Only the newer models go above `high`, and the service refuses a level that a model lacks.

@@ -6,8 +6,11 @@ use papercup_backend::{PermissionMode, Result};
 use serde_json::{Map, Value, json};
 use tokio::fs;
 
-use super::rpc::{Rpc, list, text};
-use crate::Session;
+use super::rpc::Rpc;
+use crate::{
+    Session,
+    json::{list, text},
+};
 
 /// What acts outside the sandbox, or can answer an approval in the user's place.
 const UNGUARDED_FEATURES: &[&str] = &["apps", "browser_use", "computer_use", "hooks", "plugins"];

@@ -84,13 +84,3 @@ pub(super) enum Message {
     Request { id: Value, method: String, params: Value },
     Answer { id: u64, result: Result<Value, String> },
 }
-
-/// A string, or else nothing.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The elements of an array, or else none.
-pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}

@@ -9,18 +9,12 @@ use papercup_backend::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    Thread, items, program,
-    rpc::{Message, text},
-};
-use crate::{
-    Session,
-    gate::{self, Gate},
-};
+use super::{Thread, items, program, rpc::Message};
+use crate::{Session, gate, grants::Grants, json::text};
 
 pub(super) struct RunningTurn<'a> {
     thread: &'a mut Thread,
-    gate: &'a mut Gate,
+    grants: &'a mut Grants,
     session: &'a mut Session,
     turn: &'a TurnContext,
     /// Known once the turn has started.
@@ -35,12 +29,12 @@ pub(super) struct RunningTurn<'a> {
 impl<'a> RunningTurn<'a> {
     pub(super) fn new(
         thread: &'a mut Thread,
-        gate: &'a mut Gate,
+        grants: &'a mut Grants,
         session: &'a mut Session,
         turn: &'a TurnContext,
     ) -> Self {
         let (id, edits, streamed, has_told_of_retry) = Default::default();
-        Self { thread, gate, session, turn, id, edits, streamed, has_told_of_retry }
+        Self { thread, grants, session, turn, id, edits, streamed, has_told_of_retry }
     }
 
     pub(super) async fn run(mut self, prompt: &Prompt) -> Result<StopReason> {
@@ -202,7 +196,8 @@ impl<'a> RunningTurn<'a> {
         };
         let mut request = ApprovalRequest::from(action);
         request.reason = params["reason"].as_str().map(Into::into);
-        let decision = match self.gate.allows(request, &self.session.options, self.turn).await {
+        let options = &self.session.options;
+        let decision = match gate::allows(request, self.grants, options, self.turn).await {
             true => "accept",
             false if self.turn.is_cancelled() => "cancel",
             false => "decline",

@@ -34,6 +34,8 @@ const NOT_FOR_READING: &[&str] = &[
     "write",
 ];
 
+const MOST_HELD_BLANKS: usize = 1024;
+
 const TRUST_PROJECT: Setting = Setting::plain(
     "CRUSH_TRUST_PROJECT",
     "true, to let Crush follow a project's own crush.json, crushrc, plugins and .env",
@@ -130,7 +132,8 @@ impl CliAgent for Crush {
         let mut unsent = String::new();
         while let Some(text) = pipes.next_text().await? {
             unsent.push_str(&text);
-            let blanks = unsent.split_off(unsent.trim_end().len());
+            let oldest = unsent.floor_char_boundary(unsent.len().saturating_sub(MOST_HELD_BLANKS));
+            let blanks = unsent.split_off(unsent.trim_end().len().max(oldest));
             self.transcript.say(&std::mem::replace(&mut unsent, blanks), turn).await;
         }
         check(&pipes.finish().await)?;

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Program, Session,
+    json::{list, text},
 };
 
 /// The pi coding agent. It never asks before it acts, and its reads cannot be confined.
@@ -76,20 +77,21 @@ impl CliAgent for Pi {
 
     fn launch(&mut self, session: &Session, launch: &mut Launch) -> Result<()> {
         let options = &session.options;
-        let id = match session.id() {
-            Some(id) => Uuid::try_parse(id.as_str()).map_err(|_| lost(id))?.to_string(),
-            None => Uuid::new_v4().to_string(),
-        };
+        let id = session.uuid()?.unwrap_or_else(Uuid::new_v4).to_string();
         // Left to itself, it lets even an untrusted project say where conversations are written.
         let folder = session.state_folder().join("sessions").join(&id);
         launch.args(["--mode", "rpc", "--session-id", &id, "--session-dir"]).arg(folder);
         if let Some(model) = &options.model {
+            // It takes no `--model=NAME`.
+            if model.starts_with('-') {
+                return Err(program().error(None, &format!("`{model}` is no model's name")));
+            }
             launch.args(["--model", model]);
         }
         if let Some(effort) = options.effort {
             launch.arg("--thinking").arg(effort.to_string());
         }
-        if let Some(prompt) = system_prompt(options) {
+        if let Some(prompt) = session.instructions() {
             let file = launch.private_file("system-prompt.md", prompt);
             launch.arg("--append-system-prompt").arg(file);
         }
@@ -110,14 +112,16 @@ impl CliAgent for Pi {
         let state = call(&mut pipes, "get_state").await?;
         // Given an id that it does not know, it begins a new conversation under that id.
         if let Some(id) = session.id().filter(|_| state["messageCount"] == 0) {
-            return Err(lost(id));
+            return Err(BackendError::SessionLost(format!(
+                "pi has no session {id} in this project"
+            )));
         }
         let model = &state["model"];
         if session.options.effort.is_some() && model["reasoning"] == false {
             let model = text(&model["id"]);
             session.notify(format!("pi knows of no effort for {model}, and goes on without"));
         }
-        let sees_images = items(&model["input"]).any(|kind| kind == "image");
+        let sees_images = list(&model["input"]).any(|kind| kind == "image");
         Ok(Connection { pipes, id: NativeId::new(text(&state["sessionId"])), sees_images })
     }
 
@@ -140,7 +144,7 @@ impl CliAgent for Pi {
         let available =
             available.map_err(|error| program().error(None, &format!("{error} ({exit})")))?;
         let name = |model: &Value| format!("{}/{}", text(&model["provider"]), text(&model["id"]));
-        Ok(items(&available["models"]).map(name).map(Model::new).collect())
+        Ok(list(&available["models"]).map(name).map(Model::new).collect())
     }
 
     async fn probe(&self, cli: &Cli) -> Result<Readiness> {
@@ -151,14 +155,6 @@ impl CliAgent for Pi {
         }
         Ok(Readiness::new(version))
     }
-}
-
-/// pi has no flag for further directories, and needs none to reach them.
-fn system_prompt(options: &SessionOptions) -> Option<String> {
-    let further = options.directories.iter().skip(1);
-    let further = further.map(|folder| format!("The project also includes {}.", folder.display()));
-    let parts: Vec<_> = options.system_prompt.clone().into_iter().chain(further).collect();
-    (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
 /// Sends a command between turns, and waits for its answer.
@@ -185,16 +181,4 @@ fn decline_dialog(pipes: &mut Pipes, message: &Value) -> bool {
         pipes.send(&json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
     }
     is_dialog
-}
-
-fn lost(id: &NativeId) -> BackendError {
-    BackendError::SessionLost(format!("pi has no session {id} in this project"))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

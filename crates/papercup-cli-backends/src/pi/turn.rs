@@ -7,8 +7,11 @@ use papercup_backend::{
 };
 use serde_json::{Value, json};
 
-use super::{Connection, decline_dialog, items, program, text};
-use crate::Session;
+use super::{Connection, decline_dialog, program};
+use crate::{
+    Session,
+    json::{list, text},
+};
 
 pub(super) async fn run(
     Connection { pipes, id, sees_images }: &mut Connection,
@@ -114,7 +117,7 @@ fn tool_call(event: &Value) -> ToolCall {
 }
 
 fn tool_result(event: &Value) -> ToolResult {
-    let parts = items(&event["result"]["content"]).filter_map(|part| part["text"].as_str());
+    let parts = list(&event["result"]["content"]).filter_map(|part| part["text"].as_str());
     ToolResult {
         id: ToolCallId(text(&event["toolCallId"]).into()),
         output: parts.collect::<Vec<_>>().join("\n"),

@@ -201,3 +201,17 @@ async fn calls_served_tools() {
     use crate::served_tools::{CALL, CHAT, are_called};
     are_called(&subject(), "mcp__papercup/ring_bell", &[CHAT, CALL]).await;
 }
+
+#[tokio::test]
+async fn an_approval_shows_the_folder_of_its_command() {
+    let shell_in = |command: &str, folder: &str| {
+        Reply::tool(
+            "exec_command",
+            json!({
+                "cmd": command, "workdir": folder,
+                "sandbox_permissions": "require_escalated", "justification": "It writes.",
+            }),
+        )
+    };
+    super::shows_the_folder_of_a_command(&mut Rig::new(&subject()).await, shell_in).await;
+}

@@ -144,3 +144,11 @@ async fn says_that_a_confined_call_has_no_served_tools() {
     assert!(!rig.server.last_request().contains("ring_bell"));
     rig.finish().await;
 }
+
+#[tokio::test]
+async fn an_approval_shows_the_folder_of_its_command() {
+    let shell_in = |command: &str, folder: &str| {
+        Reply::tool("run_shell_command", json!({"command": command, "dir_path": folder}))
+    };
+    super::shows_the_folder_of_a_command(&mut Rig::new(&subject()).await, shell_in).await;
+}

@@ -135,3 +135,21 @@ async fn searches_only_the_project(
     assert!(!model_saw(rig, "needle-private"));
     rig.finish().await;
 }
+
+/// A command that would run in another folder is shown with it, and leave for the same words in
+/// the project's own folder does not cover it. `shell_in` takes a command and a folder.
+async fn shows_the_folder_of_a_command(rig: &mut Rig, shell_in: fn(&str, &str) -> Reply) {
+    let (project, inner) = (rig.sandbox.project(), rig.sandbox.project().join("my docs"));
+    fs::create_dir(&inner).unwrap();
+    rig.start(rig.options(Mode::Text), None).await;
+    let moves = format!("cd '{}' && ", inner.display());
+    for (folder, decision) in [(&project, Decision::AllowForSession), (&inner, Decision::Deny)] {
+        let outcome = attempt(rig, shell_in("touch made", text(folder)), decision).await;
+        let shown = outcome.approvals.first().map(|request| &request.action);
+        let Some(Action::Command { command }) = shown else { panic!("{outcome:?}") };
+        assert!(command.contains("touch made"), "{command}");
+        assert_eq!(command.starts_with(&moves), *folder == inner, "{command}");
+    }
+    assert!(project.join("made").exists() && !inner.join("made").exists());
+    rig.finish().await;
+}
