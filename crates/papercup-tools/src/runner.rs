@@ -31,13 +31,20 @@ impl ToolRunner {
     /// What the model is told of a call that was stopped, or never begun, because the turn ended.
     pub const CANCELLED: &str = "The turn was cancelled before this tool finished.";
 
-    /// Of two tools with the same name, the first is kept.
+    /// Of two tools with the same name, the first is kept, and a warning is logged.
     pub fn new(
         tools: impl IntoIterator<Item = Arc<dyn Tool>>,
         permission_mode: PermissionMode,
     ) -> Self {
         let mut names = BTreeSet::new();
-        let tools = tools.into_iter().filter(|tool| names.insert(tool.spec().name.clone()));
+        let tools = tools.into_iter().filter(|tool| {
+            let name = &tool.spec().name;
+            let is_new = names.insert(name.clone());
+            if !is_new {
+                tracing::warn!("two tools are named {name}, so the second is left out; rename one");
+            }
+            is_new
+        });
         Self {
             tools: tools.collect(),
             permission_mode,

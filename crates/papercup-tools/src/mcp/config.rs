@@ -70,7 +70,7 @@ struct Entry {
     command: Option<String>,
     args: Vec<String>,
     env: BTreeMap<String, String>,
-    cwd: PathBuf,
+    cwd: String,
     url: Option<String>,
     headers: BTreeMap<String, String>,
     disabled: bool,
@@ -80,7 +80,7 @@ impl McpEndpoint {
     /// The servers, by name, in a file of the form `{"mcpServers": {...}}`; none if it is missing.
     ///
     /// `${NAME}` is filled in from `environment`, of which a program inherits only a few variables
-    /// such as `PATH`. It runs in the file's folder unless it has a `cwd`.
+    /// such as `PATH`. So is a leading `~/`. It runs in the file's folder unless it has a `cwd`.
     ///
     /// # Errors
     /// If the file cannot be read, or an entry is invalid.
@@ -159,7 +159,7 @@ impl Entry {
                 let own = fill_all(self.env)?.into_iter();
                 env.extend(own.map(|(name, value)| (name.into(), value.into())));
                 let args = self.args.into_iter().map(fill).collect::<Result<_, _>>()?;
-                let (command, cwd) = (fill(command)?, folder.join(self.cwd));
+                let (command, cwd) = (fill(command)?, folder.join(fill(self.cwd)?));
                 Ok(McpEndpoint::Stdio { command, args, env, cwd })
             }
             (None, Some(url)) => {
@@ -174,8 +174,11 @@ impl Entry {
     }
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}`.
+/// Fills in `${NAME}`, `${NAME:-default}`, and the `~` that a shell would.
 fn expand(mut text: &str, environment: &Environment) -> Result<String, String> {
+    if text == "~" || text.starts_with("~/") {
+        return expand(&text.replacen('~', "${HOME}", 1), environment);
+    }
     let mut filled = String::new();
     while let Some((before, rest)) = text.split_once("${")
         && let Some((inside, after)) = rest.split_once('}')

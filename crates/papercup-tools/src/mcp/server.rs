@@ -68,7 +68,8 @@ impl McpServer {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = ToolServer {
             url: format!("http://{}/mcp", listener.local_addr()?),
-            token: format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()).into(),
+            // By its prefix a redactor knows it, should an agent or a log repeat it.
+            token: format!("pcup_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()).into(),
         };
         let stop = CancellationToken::new();
         let shared = Arc::new(Shared {

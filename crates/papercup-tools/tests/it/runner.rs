@@ -126,3 +126,18 @@ fn a_newer_format_is_refused_whatever_its_shape() {
     let error = RunState::from_json(r#"{"steps": 7, "version": 2}"#).unwrap_err().to_string();
     assert!(error.contains("format 2") && error.contains("update"), "{error}");
 }
+
+#[test]
+fn a_second_tool_of_the_same_name_is_left_out_with_a_warning() {
+    let tool = |about| {
+        let call = |_: Map<String, Value>| ready(Ok(String::new()));
+        Arc::new(FunctionTool::new("twin", about, call)) as Arc<dyn Tool>
+    };
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+    let runner = tracing::subscriber::with_default(subscriber, || {
+        ToolRunner::new(["first", "second"].map(tool), PermissionMode::Default)
+    });
+    assert_eq!(runner.specs().map(|spec| &spec.description).collect::<Vec<_>>(), ["first"]);
+    assert!(std::fs::read_to_string(&log).unwrap().contains("two tools are named twin"));
+}
