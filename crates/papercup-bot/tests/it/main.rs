@@ -1,8 +1,10 @@
 //! The bot against the stand-in for Discord.
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "helpers of tests")]
 
+mod access;
 mod builder;
 mod commands;
+mod load;
 mod rig;
 mod split;
 mod stand_in;

@@ -69,11 +69,12 @@ pub struct Channel {
     /// Whether it is an archived thread.
     pub is_archived: bool,
     pub(super) denied: u64,
+    pub(super) guild: Id,
 }
 
 impl Channel {
     pub(super) fn new(id: Id, name: &str, kind: ChannelKind) -> Self {
-        Self { id, name: name.into(), kind, is_archived: false, denied: 0 }
+        Self { id, name: name.into(), kind, is_archived: false, denied: 0, guild: Discord::GUILD }
     }
 
     /// The channel that it is a thread of.
@@ -116,7 +117,7 @@ impl World {
                 },
             }),
         };
-        let in_guild = json!({"guild_id": Discord::GUILD.to_string(), "name": channel.name});
+        let in_guild = json!({"guild_id": channel.guild.to_string(), "name": channel.name});
         merged(merged(base, in_guild), more)
     }
 

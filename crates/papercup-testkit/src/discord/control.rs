@@ -37,6 +37,13 @@ impl Discord {
         });
     }
 
+    /// Has a channel and its later messages name `guild`, of which nothing more need be known.
+    pub fn put_in_guild(&self, channel: Id, guild: Id) {
+        self.shared.change(|world| {
+            world.channels.get_mut(&channel).expect("a known channel").guild = guild;
+        });
+    }
+
     /// Makes a voice channel full, so that the bot's requests to join it go unanswered.
     pub fn fill(&self, channel: Id) {
         self.shared.change(|world| world.presence.full.push(channel));

@@ -203,7 +203,8 @@ impl World {
             );
         }
         let member = self.member_json(message.author);
-        let more = json!({"guild_id": Discord::GUILD.to_string(), "member": member});
+        let guild = self.channels[&message.channel].guild;
+        let more = json!({"guild_id": guild.to_string(), "member": member});
         self.dispatch(intent::GUILD_MESSAGES, name, merged(json, more));
     }
 
