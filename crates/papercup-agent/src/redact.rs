@@ -1,14 +1,16 @@
 //! Keeps keys out of all that is shown, spoken or stored.
 
 use std::{
+    borrow::Cow,
+    cmp::Reverse,
     mem,
     sync::{Arc, LazyLock},
 };
 
-use papercup_backend::{Action, BackendError, Notice, TurnEvent};
+use papercup_backend::{Action, BackendError, HistoryItem, Notice, TurnEvent};
 use regex_lite::Regex;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 const MARK: &str = "[redacted]";
 /// A shorter value, such as the `none` that local servers take, is a word before it is a secret.
@@ -36,7 +38,7 @@ static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         r"(?:sk|rk|pk)[-_](?:ant-|proj-|or-|live_|test_|svcacct-)[\w-]{16,}",
         r"sk-[A-Za-z0-9]{20,}[\w-]*",
-        r"(?:gh[pousr]|github_pat|gsk|hf|npm|ek)_[A-Za-z0-9_]{24,}",
+        r"(?:gh[pousr]|github_pat|gsk|hf|npm|ek|pcup)_[A-Za-z0-9_]{24,}",
         r"(?:glpat|xox[abprs]|xai|pypi)-[\w-]{20,}",
         r"AIza[\w-]{30,}",
         r"A[KS]IA[0-9A-Z]{16}",
@@ -55,12 +57,11 @@ pub struct Redactor(Arc<[SecretString]>);
 impl Redactor {
     /// A redactor that also knows these secrets.
     pub fn new(secrets: impl IntoIterator<Item = SecretString>) -> Self {
-        Self(
-            secrets
-                .into_iter()
-                .filter(|secret| secret.expose_secret().len() >= SHORTEST_SECRET)
-                .collect(),
-        )
+        let mut secrets = Vec::from_iter(secrets);
+        secrets.retain(|secret| secret.expose_secret().len() >= SHORTEST_SECRET);
+        // One may be a part of another.
+        secrets.sort_by_key(|secret| Reverse(secret.expose_secret().len()));
+        Self(secrets.into())
     }
 
     /// Redacts a whole text.
@@ -87,13 +88,17 @@ impl Redactor {
     /// Redacts any event but `Text`, which takes a [`stream`](Self::stream).
     pub(crate) fn event(&self, event: &mut TurnEvent) {
         match event {
-            TurnEvent::ToolStart(call) => self.json(&mut call.input),
+            TurnEvent::ToolStart(call) => {
+                self.in_place(&mut call.name);
+                self.json(&mut call.input);
+            }
             TurnEvent::ToolResult(result) => self.in_place(&mut result.output),
             TurnEvent::Notice(notice) => *notice = Notice::new(self.redact(&notice.to_string())),
             TurnEvent::End(Err(
                 BackendError::Auth { message, .. }
                 | BackendError::RateLimited { message, .. }
                 | BackendError::Disconnected(message)
+                | BackendError::SessionLost(message)
                 | BackendError::Failed(message),
             )) => self.in_place(message),
             _ => {}
@@ -105,8 +110,27 @@ impl Redactor {
             Action::Command { command: text } | Action::Edit { diff: text, .. } => {
                 self.in_place(text)
             }
-            Action::Tool { input, .. } => self.json(input),
+            Action::Tool { name, input } => {
+                self.in_place(name);
+                self.json(input);
+            }
             _ => {}
+        }
+    }
+
+    /// Only the secrets that it was given: in a picture or a signature, a key's shape is an accident.
+    pub(crate) fn history_item(&self, item: &HistoryItem) -> HistoryItem {
+        let mut json = Cow::from(item.get());
+        for secret in self.secrets() {
+            let quoted = Value::from(secret).to_string();
+            let spelled = &quoted[1..quoted.len() - 1];
+            if json.contains(spelled) {
+                json = json.replace(spelled, MARK).into();
+            }
+        }
+        match json {
+            Cow::Owned(json) => RawValue::from_string(json).unwrap_or_else(|_| item.clone()),
+            Cow::Borrowed(_) => item.clone(),
         }
     }
 
@@ -118,7 +142,13 @@ impl Redactor {
         match value {
             Value::String(text) => self.in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.json(field)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.json(field));
+                *fields = mem::take(fields)
+                    .into_iter()
+                    .map(|(name, field)| (self.redact(&name), field))
+                    .collect();
+            }
             _ => {}
         }
     }

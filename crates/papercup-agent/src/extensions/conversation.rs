@@ -61,7 +61,9 @@ impl Run<'_> {
 
             // A turn that did not finish may not have taken its messages in, so they are given again.
             let heard = if end.is_ok() { given } else { 0 };
-            let conversation = backend.resume().unwrap_or_default();
+            let mut conversation = backend.resume().unwrap_or_default();
+            let items = conversation.history.items().iter();
+            conversation.history = items.map(|item| board.redactor().history_item(item)).collect();
             board.store().set_conversation(id, conversation, heard).await?;
             end?;
             messages = board.store().unheard(id, 0).await?;

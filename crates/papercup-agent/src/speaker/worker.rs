@@ -236,7 +236,8 @@ impl Worker {
             store.give_up_taken(session.id).await?;
         }
         let reply = answered.then_some((reply, backlog.ids));
-        session.end_turn(&running.backend, &mut running.stored_history, reply).await?;
+        let redactor = shared.board.redactor();
+        session.end_turn(&running.backend, redactor, &mut running.stored_history, reply).await?;
         store.forget_steps(steps).await?;
         if asked {
             store.withdraw_all(session.id, Asker::Speaker).await?;

@@ -11,7 +11,7 @@ use super::{
     messages,
     sql::Json,
 };
-use crate::{Preferences, SessionSettings};
+use crate::{Preferences, Redactor, SessionSettings};
 
 /// A stored conversation, which no other process can open until it is closed.
 #[derive(Debug)]
@@ -134,6 +134,7 @@ impl Session {
     pub(crate) async fn end_turn(
         &self,
         backend: &Backend,
+        redactor: &Redactor,
         stored: &mut StoredHistory,
         reply: Option<(String, Vec<MessageId>)>,
     ) -> Result<(), StoreError> {
@@ -144,7 +145,8 @@ impl Session {
             Some((stored, length)) if stored == revision && length <= items.len() => length,
             _ => 0,
         };
-        let new_items = items[unchanged..].to_vec();
+        let new_items: Vec<_> =
+            items[unchanged..].iter().map(|item| redactor.history_item(item)).collect();
         let holds = self
             .store
             .write(move |db| {
