@@ -7,6 +7,7 @@ pub mod device;
 mod error;
 #[cfg(feature = "files")]
 pub mod file;
+mod helper;
 mod line;
 mod playback;
 mod queue;
@@ -15,6 +16,7 @@ mod resample;
 pub use audio::{Audio, SampleRate};
 pub use capture::{Capture, Microphone};
 pub use error::AudioError;
+pub use helper::helper_command;
 pub use line::{Hangup, Line};
 pub use playback::{Loudspeaker, Playback, Position, Span};
 pub use resample::Resampler;

@@ -3,7 +3,7 @@
 use std::{
     io::{self, ErrorKind},
     os::unix::process::CommandExt,
-    process::{Command, Stdio},
+    process::Stdio,
     sync::mpsc,
     thread,
     time::Duration,
@@ -22,7 +22,7 @@ pub(super) fn pactl(args: &[&str]) -> Result<String, String> {
         ErrorKind::NotFound => "pactl is not installed; it comes with pulseaudio-utils".to_owned(),
         _ => format!("cannot run pactl: {error}"),
     };
-    let child = Command::new("pactl")
+    let child = crate::helper_command("pactl")
         .args(args)
         .env("LC_ALL", "C")
         // A second Ctrl-C at the terminal must not stop the clean-up.

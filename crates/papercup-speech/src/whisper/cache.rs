@@ -71,7 +71,8 @@ pub(super) async fn load(store: &ModelStore, model: &str) -> Result<Model> {
 
 impl Entry {
     fn find(store: ModelStore, model: String) -> Result<Self> {
-        let size = model.strip_prefix("openai/whisper-").unwrap_or(&model);
+        let lower = model.to_ascii_lowercase();
+        let size = lower.strip_prefix("openai/whisper-").unwrap_or(&lower);
         if NAMES.contains(&size) {
             let name = format!("whisper-{size}");
             return Ok(Self {
