@@ -21,6 +21,7 @@ pub(crate) const CALLS: &[&str] = &[
 pub(crate) const TESTS: &[&str] = &[
     "ffmpeg",
     "iproute2",
+    "kakasi",
     "libasound2-plugins",
     "pocketsphinx-testdata",
     "procps",

@@ -16,12 +16,16 @@ pub enum SpeechError {
         /// The names that are known.
         known: String,
     },
-    /// The name is neither a Piper voice nor a file.
+    /// The name is neither a voice nor a voice's file.
     #[error(
-        "`{0}` is neither a Piper voice nor an .onnx file; use a name such as \
-         `en_US-ljspeech-medium` from huggingface.co/rhasspy/piper-voices"
+        "`{0}` is neither a voice nor a voice's file; use a Piper voice such as \
+         `en_US-ljspeech-medium` from huggingface.co/rhasspy/piper-voices, or a Kokoro voice such \
+         as `af_heart`"
     )]
     UnknownVoice(String),
+    /// A Piper voice needs a phonemizer other than espeak-ng.
+    #[error("cannot use {}: it does not take espeak-ng's phonemes; choose another voice", .0.display())]
+    OtherPhonemes(PathBuf),
     /// The model cannot transcribe that language.
     #[error("the Whisper model has no language `{code}`; use one of {known}")]
     UnknownLanguage {
@@ -76,9 +80,17 @@ pub enum SpeechError {
         /// What went wrong.
         problem: String,
     },
-    /// No voice reads the text's writing system.
-    #[error("no voice can read text in the {0} script; ask for the reply in another language")]
-    UnknownScript(&'static str),
+    /// A speech server's address is unusable. It is not repeated, as it may hold a password.
+    #[error("give an address such as http://localhost:8000/v1, with no name or password in it")]
+    BadAddress,
+    /// A speech server could not be reached, or refused.
+    #[error("the server at {server} failed: {problem}")]
+    Server {
+        /// Its scheme, host and port.
+        server: String,
+        /// What went wrong.
+        problem: String,
+    },
     /// An engine failed while it worked. Other implementations of the traits report this too.
     #[error("the speech engine failed: {0}")]
     Engine(Box<dyn std::error::Error + Send + Sync>),

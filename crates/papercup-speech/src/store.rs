@@ -1,17 +1,17 @@
 //! The model cache, and downloads into it.
 
 use std::error::Error;
+use std::fmt;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, iter};
 
 use reqwest::{Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use crate::{Result, SpeechError};
+use crate::{Result, SpeechError, http};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -98,6 +98,10 @@ impl ModelStore {
         self
     }
 
+    pub(crate) fn is_offline(&self) -> bool {
+        self.is_offline
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
@@ -158,14 +162,8 @@ impl ModelStore {
     }
 
     async fn request(&self, url: &str) -> Result<Response> {
-        // Fails only when the program has chosen a provider already, which serves as well.
-        #[allow(deprecated, reason = "ring lacks post-quantum keys, but builds without cmake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("papercup/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(STALL_TIMEOUT)
-            .build();
+        let client =
+            http::client().connect_timeout(CONNECT_TIMEOUT).read_timeout(STALL_TIMEOUT).build();
         let mut request = client.map_err(|e| unreachable(url, &e))?.get(url);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose_secret());
@@ -188,10 +186,9 @@ impl ModelStore {
 }
 
 fn unreachable(url: &str, error: &dyn Error) -> SpeechError {
-    let cause = iter::successors(Some(error), |&error| error.source()).last();
     SpeechError::Download {
         url: url.into(),
-        problem: cause.unwrap_or(error).to_string(),
+        problem: http::cause(error),
         fix: "check the network and try again, or give the path of a model that you have",
     }
 }

@@ -11,9 +11,13 @@ pub(crate) fn is_unspaced(symbol: char) -> bool {
     matches!(symbol, '\u{0e00}'..='\u{0eff}' | '\u{3000}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ff00}'..='\u{ff9f}')
 }
 
+pub(crate) fn is_hangul(symbol: char) -> bool {
+    matches!(symbol, '가'..='힣')
+}
+
 /// Whether `symbol` closes a quotation, an aside or emphasis, and so may follow punctuation.
 pub(crate) fn is_closer(symbol: char) -> bool {
-    "\"'’”»)]*_~」』）".contains(symbol)
+    "\"'’”»)]*_~」』）】》".contains(symbol)
 }
 
 /// The punctuation that ends `word` and calls for a pause, as one of `.?!,;:`.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     calls::Calls,
-    settings::{PIPER_VOICE, REALTIME_VOICE, Settings},
+    settings::{LOCAL_VOICE, REALTIME_VOICE, Settings},
     terminal,
 };
 
@@ -42,7 +42,7 @@ impl CallChoices {
     /// `calls` with the picked voices, except where a setting names one.
     pub(crate) fn voices(&self, calls: &Calls, settings: &Settings) -> Calls {
         let mut calls = calls.clone();
-        if let (Some(voice), None) = (&self.local_voice, settings.get(&PIPER_VOICE)) {
+        if let (Some(voice), None) = (&self.local_voice, settings.get(&LOCAL_VOICE)) {
             calls.set_local_voice(voice);
         }
         let voice = self.realtime_voice.as_ref().and_then(|name| name.parse().ok());

@@ -9,26 +9,29 @@ mod calls;
 mod commands;
 mod context;
 mod desk;
+mod log;
 mod plain_chat;
 mod project;
 mod screen;
 mod settings;
 mod signals;
 #[cfg(feature = "voice")]
+mod speech_engines;
+#[cfg(feature = "voice")]
 mod speech_models;
+#[cfg(feature = "voice")]
+mod speech_servers;
 mod table;
 mod terminal;
 mod turn_view;
 
 use std::{env, ffi::OsString, io, process::ExitCode};
 
-use anyhow::Result;
 use clap::Parser;
 use papercup_cli_backends as _;
 use papercup_http_backends as _;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::{args::Args, context::Context, settings::Settings};
+use crate::{args::Args, context::Context};
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
@@ -42,7 +45,7 @@ pub fn run_from(args: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = Context::load(args.env_file.as_deref()).and_then(|context| {
-            start_logging(&context.settings)?;
+            log::start(&context.settings)?;
             runtime.block_on(commands::run(args.command, &context))
         });
         // A read from the keyboard cannot be cancelled, so it is not waited for.
@@ -53,18 +56,8 @@ pub fn run_from(args: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
         let reader_left =
             error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe);
         if !reader_left {
-            terminal::last_words(&error);
+            terminal::complain(&format!("papercup: {error:#}\n"));
         }
         ExitCode::FAILURE
     })
-}
-
-fn start_logging(settings: &Settings) -> Result<()> {
-    let filter = settings.parse(&settings::LOG)?;
-    let filter =
-        filter.unwrap_or_else(|| Targets::new().with_target("papercup", tracing::Level::WARN));
-    let log = tracing_subscriber::fmt::layer().with_writer(io::stderr);
-    // A custom binary may have set up its own.
-    tracing_subscriber::registry().with(log).with(filter).try_init().ok();
-    Ok(())
 }

@@ -8,10 +8,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use papercup_backend::Setting;
-use papercup_speech::{ModelStore, Piper, PiperOptions, Progress, Step, Whisper, WhisperOptions};
+use papercup_speech::{
+    ModelStore, Progress, SpeechError, Step, VoiceOptions, Voices, Whisper, WhisperOptions,
+};
 
 use crate::{
     context,
@@ -20,10 +21,12 @@ use crate::{
 
 #[derive(Clone)]
 pub(crate) struct SpeechModels {
-    settings: Arc<Settings>,
+    pub(crate) settings: Arc<Settings>,
     store: ModelStore,
     pub(crate) whisper_model: String,
+    /// The first, which is loaded at once.
     pub(crate) voice: String,
+    is_patient: bool,
 }
 
 impl SpeechModels {
@@ -32,16 +35,30 @@ impl SpeechModels {
         let mut store =
             ModelStore::new(folder()?).with_progress(move |progress| bars.show(&progress));
         if let Some(endpoint) = settings.get(&settings::HUB_ENDPOINT) {
+            let is_address = endpoint.starts_with("https://") || endpoint.starts_with("http://");
+            ensure!(
+                is_address,
+                settings::HUB_ENDPOINT.invalid("it must be an http:// or https:// address")
+            );
             store = store.with_endpoint(endpoint);
         }
         if let Some(token) = settings.get(&settings::HUB_TOKEN) {
             store = store.with_token(token.into());
         }
-        let whisper_model = name_or_path(settings, &settings::WHISPER_MODEL)
-            .unwrap_or(WhisperOptions::default().model);
-        let voice =
-            name_or_path(settings, &settings::PIPER_VOICE).unwrap_or(PiperOptions::default().voice);
-        Ok(Self { settings: settings.clone(), store, whisper_model, voice })
+        let whisper_model = settings.get(&settings::WHISPER_MODEL).map(name_or_path);
+        let voice = settings.list(&settings::LOCAL_VOICE).next().map(name_or_path);
+        Ok(Self {
+            settings: settings.clone(),
+            store,
+            whisper_model: whisper_model.unwrap_or(WhisperOptions::default().model),
+            voice: voice.unwrap_or(VoiceOptions::default().voice),
+            is_patient: false,
+        })
+    }
+
+    /// Waits for each language's voice to download, as a call must not.
+    pub(crate) fn patient(self) -> Self {
+        Self { is_patient: true, ..self }
     }
 
     /// Only those that have been downloaded.
@@ -53,22 +70,26 @@ impl SpeechModels {
         let mut options = WhisperOptions::default();
         options.model.clone_from(&self.whisper_model);
         options.language = self.settings.parse(&settings::WHISPER_LANGUAGE)?;
-        Ok(Whisper::load(&self.store, options).await?)
+        Whisper::load(&self.store, options).await.map_err(with_its_setting)
     }
 
-    pub(crate) async fn piper(&self) -> Result<Piper> {
-        let mut options = PiperOptions::default();
+    pub(crate) async fn voices(&self) -> Result<Voices> {
+        let mut options = VoiceOptions::default();
         options.voice.clone_from(&self.voice);
-        Ok(Piper::load(&self.store, options).await?)
+        options.others =
+            self.settings.list(&settings::LOCAL_VOICE).skip(1).map(name_or_path).collect();
+        options.waits_for_downloads = self.is_patient;
+        Voices::load(&self.store, options).await.map_err(with_its_setting)
     }
 
-    /// The Piper voices that have been downloaded.
+    /// The voices that have been downloaded.
     pub(crate) async fn voices_at_hand(&self) -> Result<Vec<String>> {
         let folder = folder()?;
         let list = move || {
             let files = folder.read_dir().into_iter().flatten().flatten();
             let voice = |file: DirEntry| {
-                Some(file.file_name().to_str()?.strip_suffix(".onnx.json")?.into())
+                let name = file.file_name().into_string().ok()?;
+                Some(name.strip_suffix(".onnx.json").or(name.strip_suffix(".bin"))?.into())
             };
             files.filter_map(voice).collect::<BTreeSet<String>>()
         };
@@ -76,12 +97,22 @@ impl SpeechModels {
     }
 }
 
+fn with_its_setting(error: SpeechError) -> anyhow::Error {
+    let setting = match error {
+        SpeechError::UnknownModel { .. } => settings::WHISPER_MODEL,
+        SpeechError::UnknownLanguage { .. } => settings::WHISPER_LANGUAGE,
+        SpeechError::UnknownVoice(_) => settings::LOCAL_VOICE,
+        _ => return error.into(),
+    };
+    anyhow::Error::new(error).context(setting.name)
+}
+
 fn folder() -> Result<PathBuf> {
     Ok(context::user_dirs()?.cache_dir().join("models"))
 }
 
-fn name_or_path(settings: &Settings, setting: &Setting) -> Option<String> {
-    Some(settings::expand_home(settings.get(setting)?).to_string_lossy().into())
+fn name_or_path(value: &str) -> String {
+    settings::expand_home(value).to_string_lossy().into()
 }
 
 #[derive(Default)]

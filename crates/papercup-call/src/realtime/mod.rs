@@ -235,6 +235,5 @@ impl Host<'_> {
 
 /// Markdown as it is spoken.
 fn prose(markdown: &str) -> String {
-    let mut splitter = papercup_speech::Clauses::default();
-    [splitter.push(markdown), splitter.flush()].concat().join(" ")
+    papercup_speech::Clauses::split(markdown).join(" ")
 }

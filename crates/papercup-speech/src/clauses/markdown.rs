@@ -89,9 +89,11 @@ fn plain_text(piece: &str, starts_line: bool) -> String {
     }
     let mut plain = String::with_capacity(text.len());
     let mut previous = ' ';
+    let is_or =
+        text.contains(" || ") && text.matches('|').count() == 2 * text.matches("||").count();
     for symbol in text.chars().filter(|&c| !is_invisible(c)) {
         match symbol {
-            '|' => plain.push_str(" | "),
+            '|' if !is_or => plain.push_str(" | "),
             '`' => {}
             _ if is_pictograph(symbol) => plain.push(' '),
             // An address in writing without spaces must not take its neighbours with it.
@@ -127,6 +129,13 @@ fn is_pictograph(symbol: char) -> bool {
     matches!(symbol, '•' | 'ℹ' | '\u{2190}'..='\u{21ff}' | '\u{2300}'..='\u{23ff}' | '\u{2500}'..='\u{27bf}' | '\u{2b00}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
 }
 
+/// `github.com/owner/name`, but neither `example.com` nor `src.old/lib.rs`.
+fn is_address(word: &str) -> bool {
+    let ending = word.split_once('/').and_then(|(host, _)| host.rsplit_once('.'));
+    ending
+        .is_some_and(|(_, ending)| ["com", "org", "net", "io", "dev", "co", "ai"].contains(&ending))
+}
+
 /// Addresses, table rules, hashes, UUIDs and keys.
 fn is_unspeakable(word: &str) -> bool {
     const MIN_ID: usize = 16;
@@ -141,7 +150,8 @@ fn is_unspeakable(word: &str) -> bool {
     let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
     word.contains("://")
         || bare.starts_with("www.")
-        || bare.is_empty() && (word.contains("--") || word.contains("=="))
+        || is_address(bare)
+        || bare.is_empty() && (word.contains("--") || word.contains("===="))
         || word.len() > MAX_WORD && !word.contains(is_unspaced)
         || is_uuid(bare)
         || bare.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)

@@ -10,7 +10,7 @@ mod phrasing;
 use std::mem;
 
 use self::fence::Fence;
-use crate::text::{ends_sentence, final_mark, is_closer, is_unspaced};
+use crate::text::{ends_sentence, final_mark, is_closer, is_hangul, is_unspaced};
 
 /// Until this many words are out, the listener is waiting and any natural break will do.
 const OPENING_WORDS: usize = 4;
@@ -40,6 +40,12 @@ pub struct Clauses {
 }
 
 impl Clauses {
+    /// The clauses of a whole text.
+    pub fn split(markdown: &str) -> Vec<String> {
+        let mut splitter = Self::default();
+        [splitter.push(markdown), splitter.flush()].concat()
+    }
+
     /// Takes more of the reply, and returns the clauses that it completes.
     pub fn push(&mut self, delta: &str) -> Vec<String> {
         let mut clauses = Vec::new();
@@ -154,10 +160,20 @@ impl Clauses {
         if is_closer(next) || final_mark(next.encode_utf8(&mut [0; 4])).is_some() {
             return false;
         }
-        let last = word.trim_end_matches(is_closer).chars().next_back();
-        last.is_some_and(|last| is_unspaced(last) || is_unspaced(next) && "!?".contains(last))
+        let mut ending = word.trim_end_matches(is_closer).chars().rev();
+        let Some(last) = ending.next() else { return false };
+        let is_dense = |c: char| is_unspaced(c) || is_hangul(c);
+        // Not the dot of `main.rs`, or of `설정.파일`, which only a Korean sentence's ending tells.
+        let is_tight_stop = is_dense(next)
+            && ("!?".contains(last)
+                || ".,".contains(last)
+                    && ending.next().is_some_and(|c| is_unspaced(c) || "다요".contains(c)));
+        let is_early = phrasing::is_unspaced_break(last, next)
+            && self.is_opening()
+            && phrasing::count_words(&self.pending) > OPENING_WORDS;
+        (is_unspaced(last) || is_tight_stop)
             && (self.pending.len() >= TOO_LONG
-                || self.stops_at(word) && !markdown::is_inside_span(&self.pending))
+                || (is_early || self.stops_at(word)) && !markdown::is_inside_span(&self.pending))
     }
 
     fn release(&mut self, end: usize) -> Option<String> {

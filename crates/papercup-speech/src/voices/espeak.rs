@@ -1,22 +1,43 @@
 //! espeak-ng, run as a program of its own.
 
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
-use papercup_audio::{Audio, SampleRate};
-use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, Command};
+use papercup_audio::Audio;
+use tokio::process::Child;
 
+use super::program;
+use crate::wav::WavStream;
 use crate::{Result, SpeechError};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+/// How text is turned into phonemes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Reading {
+    voice: String,
+    notation: &'static str,
+}
+
+impl Reading {
+    pub(super) fn ipa(voice: &str) -> Self {
+        // In 1.51, `cmn` spells Chinese in pinyin and then reads that as English.
+        let voice = if voice == "cmn" { "cmn-latn-pinyin" } else { voice };
+        Self { voice: voice.into(), notation: "--ipa" }
+    }
+
+    /// espeak-ng's own names for phonemes. Unlike its IPA, they keep the tones apart.
+    pub(super) fn mnemonic(voice: &str) -> Self {
+        Self { voice: voice.into(), notation: "-x" }
+    }
+
+    fn arguments(&self) -> [&str; 4] {
+        ["-q", self.notation, "-v", &self.voice]
+    }
+}
 
 pub(super) struct Espeak {
     program: PathBuf,
-    /// A process that has loaded this voice and waits for text. Starting is most of its work.
-    spare: Mutex<Option<(String, Child)>>,
+    /// A process that has loaded its voice and waits for text. Starting is most of its work.
+    spare: Mutex<Option<(Reading, Child)>>,
 }
 
 impl Espeak {
@@ -24,24 +45,24 @@ impl Espeak {
         Self { program, spare: Mutex::default() }
     }
 
-    /// Starts the process for the next [`phonemes`](Self::phonemes) in `voice`.
-    pub(super) fn stand_by(&self, voice: &str) {
+    /// Starts the process for the next [`phonemes`](Self::phonemes).
+    pub(super) fn stand_by(&self, reading: &Reading) {
         let mut spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner);
-        if spare.as_ref().is_none_or(|(ready, _)| ready != voice) {
+        if spare.as_ref().is_none_or(|(ready, _)| ready != reading) {
             // A failure is met again, and reported, when the phonemes are wanted.
-            *spare = self.start(&for_phonemes(voice)).ok().map(|child| (voice.into(), child));
+            *spare = self.start(&reading.arguments()).ok().map(|child| (reading.clone(), child));
         }
     }
 
-    /// The IPA of `text`, without punctuation.
-    pub(super) async fn phonemes(&self, voice: &str, text: &str) -> Result<String> {
+    /// The phonemes of `text`, without punctuation.
+    pub(super) async fn phonemes(&self, reading: &Reading, text: &str) -> Result<String> {
         // Unless asked, it takes these for brackets and says nothing.
         let output = if text.split_whitespace().any(is_comparison) {
-            self.run(&[&for_phonemes(voice)[..], &["--punct=<>"]].concat(), text).await?
-        } else if let Some(output) = self.ask_spare(voice, text).await {
+            self.run(&[&reading.arguments()[..], &["--punct=<>"]].concat(), text).await?
+        } else if let Some(output) = self.ask_spare(reading, text).await {
             output
         } else {
-            self.run(&for_phonemes(voice), text).await?
+            self.run(&reading.arguments(), text).await?
         };
         let output = String::from_utf8_lossy(&output);
         // A switch of language is marked as in `(en)`.
@@ -52,21 +73,13 @@ impl Espeak {
     /// `text` in espeak-ng's own, robotic voice.
     pub(super) async fn speak(&self, voice: &str, text: &str) -> Result<Audio> {
         let wav = self.run(&["--stdout", "-v", voice], text).await?;
-        // Always 16-bit mono behind the plain 44-byte header, whose lengths are not filled in.
-        let decode = || {
-            let (header, data) = wav.split_at_checked(44)?;
-            let samples = data.as_chunks().0.iter();
-            Some(Audio {
-                rate: SampleRate::new(u32::from_le_bytes(*header[24..].first_chunk()?))?,
-                samples: samples.map(|&pcm| f32::from(i16::from_le_bytes(pcm)) / 32768.0).collect(),
-            })
-        };
-        decode().ok_or_else(|| self.failure("it wrote no sound"))
+        let audio = WavStream::default().push(&wav).map_err(|problem| self.failure(problem))?;
+        audio.ok_or_else(|| self.failure("it wrote no sound"))
     }
 
     /// `None` also if it has been killed while it waited.
-    async fn ask_spare(&self, voice: &str, text: &str) -> Option<Vec<u8>> {
-        let (_, child) = self.spare.lock().ok()?.take_if(|(ready, _)| ready == voice)?;
+    async fn ask_spare(&self, reading: &Reading, text: &str) -> Option<Vec<u8>> {
+        let (_, child) = self.spare.lock().ok()?.take_if(|(ready, _)| ready == reading)?;
         self.ask(child, text).await.ok()
     }
 
@@ -75,48 +88,19 @@ impl Espeak {
     }
 
     fn start(&self, arguments: &[&str]) -> Result<Child> {
-        Command::new(&self.program)
-            .args(["-b", "1", "--stdin"])
-            .args(arguments)
-            // An empty list of servers. It would connect to PulseAudio though it plays nothing.
-            .env("PULSE_SERVER", " ")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
+        program::start(&self.program, &[&["-b", "1", "--stdin"], arguments].concat())
             .map_err(|problem| self.failure(problem))
     }
 
-    async fn ask(&self, mut child: Child, text: &str) -> Result<Vec<u8>> {
+    async fn ask(&self, child: Child, text: &str) -> Result<Vec<u8>> {
         // `[[` would begin phoneme codes, and a control character a command. SSML is off by default.
-        let text = text.replace(|c: char| c.is_control() || c == '[' || c == ']', " ") + "\n";
-        let stdin = child.stdin.take();
-        let write = async {
-            if let Some(mut stdin) = stdin {
-                // If it has exited already, its status says more than the broken pipe.
-                let _ = stdin.write_all(text.as_bytes()).await;
-            }
-        };
-        let exchange = async { tokio::join!(write, child.wait_with_output()).1 };
-        let output = tokio::time::timeout(TIMEOUT, exchange)
-            .await
-            .map_err(|_| self.failure("it did not answer"))?
-            .map_err(|problem| self.failure(problem))?;
-        if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
-            return Err(self.failure(format!("{} ({})", said.trim(), output.status)));
-        }
-        Ok(output.stdout)
+        let text = text.replace(|c: char| c.is_control() || c == '[' || c == ']', " ");
+        program::ask(child, &text).await.map_err(|problem| self.failure(problem))
     }
 
     fn failure(&self, problem: impl ToString) -> SpeechError {
         SpeechError::Espeak { program: self.program.clone(), problem: problem.to_string() }
     }
-}
-
-fn for_phonemes(voice: &str) -> [&str; 4] {
-    ["-q", "--ipa", "-v", voice]
 }
 
 /// `<`, `>=` or `>5`, but not `<String>`.

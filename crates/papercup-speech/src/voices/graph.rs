@@ -4,11 +4,13 @@ use std::error::Error;
 use std::fs::File;
 use std::path::Path;
 
-use rten::{Model, ModelOptions};
+use rten::{Model, ModelOptions, NodeId, Value, ValueOrView};
 use rten_onnx::onnx::{
     AttributeProto, AttributeType, DataLocation, GraphProto, ModelProto, StringStringEntryProto,
     TensorProto,
 };
+
+use crate::SpeechError;
 
 /// Bytes. Smaller tensors are shapes and the like, which stay in the graph.
 const LARGE: usize = 4096;
@@ -30,6 +32,22 @@ pub(super) fn load<T>(
         hand_over(tensor, &format!("{index}.data"), &mut options);
     }
     Ok((options.load(file.write_buf()?)?, edited))
+}
+
+pub(super) fn run(
+    model: &Model,
+    inputs: Vec<(NodeId, ValueOrView<'_>)>,
+    output: NodeId,
+) -> crate::Result<Value> {
+    let [value] = model.run_n(inputs, [output], None).map_err(SpeechError::engine)?;
+    Ok(value)
+}
+
+pub(super) fn samples(output: Value) -> crate::Result<Vec<f32>> {
+    let samples = output.into_tensor::<f32>().map(|tensor| tensor.into_data());
+    samples
+        .filter(|samples| samples.iter().all(|sample| sample.is_finite()))
+        .ok_or_else(|| SpeechError::engine("the voice made no valid sound"))
 }
 
 fn seed(graph: &mut GraphProto) {

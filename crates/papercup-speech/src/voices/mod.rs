@@ -1,118 +1,133 @@
-//! Text to speech with Piper's voices.
+//! Text to speech on this machine, with a voice for each language.
 
+mod accent;
+mod cast;
 mod espeak;
 mod graph;
+mod jargon;
+mod kana;
+mod kokoro;
+mod loader;
+mod neural;
 mod phrase;
 mod piper;
+mod program;
 mod script;
-mod utterance;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Once};
 
 use async_trait::async_trait;
 use papercup_audio::Audio;
 use tokio::sync::mpsc;
 
-use self::espeak::Espeak;
+use self::cast::Cast;
+use self::espeak::{Espeak, Reading};
+use self::loader::{Loader, Source};
 use self::phrase::Phrase;
-use self::piper::Voice;
-use self::utterance::{Utterance, gain_for};
-use crate::job::{Abandoned, Job};
-use crate::pieces;
-use crate::{ModelStore, Result, SpeechError, Synthesizer};
+use crate::job::Abandoned;
+use crate::language::{ENGLISH, Language};
+use crate::utterance::{Utterance, gain_for};
+use crate::{ModelStore, ReplyLanguage, Result, Synthesizer, pieces};
 
-/// Frames in the first slice of a sentence. Each further one has twice as many, up to the most.
-const FIRST_SLICE: usize = 32;
-const MAX_SLICE: usize = 128;
-
-/// Which Piper voice to load.
+/// Which voices to speak with.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PiperOptions {
-    /// A name from `rhasspy/piper-voices`, or the path of an `.onnx` file that has its
-    /// `.onnx.json` beside it. `en_US-ljspeech-medium` by default.
+#[non_exhaustive]
+pub struct VoiceOptions {
+    /// The voice that is loaded at once, and whose language is assumed where nothing tells.
+    ///
+    /// It is a name from `rhasspy/piper-voices`, the path of such an `.onnx` file with its
+    /// `.onnx.json` beside it, a Kokoro voice such as `af_heart`, or the path of one's `.bin` file.
+    /// `en_US-ljspeech-medium` by default.
     pub voice: String,
+    /// Voices for other languages, in place of their defaults.
+    pub others: Vec<String>,
+    /// Whether to wait for another language's voice to download. By default espeak-ng speaks
+    /// meanwhile, as suits a call.
+    pub waits_for_downloads: bool,
     /// The espeak-ng program. By default the system looks for it on the `PATH`.
     pub espeak: PathBuf,
+    /// The kakasi program, which only Japanese needs.
+    pub kakasi: PathBuf,
 }
 
-impl Default for PiperOptions {
+impl Default for VoiceOptions {
     fn default() -> Self {
-        Self { voice: "en_US-ljspeech-medium".into(), espeak: "espeak-ng".into() }
+        Self {
+            voice: ENGLISH.voice.unwrap_or_default().into(),
+            others: Vec::new(),
+            waits_for_downloads: false,
+            espeak: "espeak-ng".into(),
+            kakasi: "kakasi".into(),
+        }
     }
 }
 
-/// The local [`Synthesizer`], for text of any length. Clones share the voice.
+/// The local [`Synthesizer`], for text of any length and language: Piper, Kokoro, and espeak-ng
+/// where there is neither. A change to espeak-ng is logged once, as a warning.
 ///
 /// Its speech starts at once and ends with the pause that the text's last punctuation calls for.
-#[derive(Clone)]
-pub struct Piper {
-    voice: Arc<Voice>,
-    gain: f32,
-    espeak: Arc<Espeak>,
+pub struct Voices {
+    loader: Arc<Loader>,
+    cast: Cast,
+    language: &'static Language,
+    kakasi: PathBuf,
+    kakasi_missed: Once,
 }
 
-impl fmt::Debug for Piper {
+impl fmt::Debug for Voices {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Piper").finish_non_exhaustive()
+        f.debug_struct("Voices").finish_non_exhaustive()
     }
 }
 
-impl Piper {
-    /// Checks espeak-ng and loads the voice, first downloading it unless `store` has it.
-    pub async fn load(store: &ModelStore, options: PiperOptions) -> Result<Self> {
-        let espeak = Arc::new(Espeak::new(options.espeak));
-        espeak.phonemes("en", "a").await?;
-        let voice = Arc::new(Voice::load(store, &options.voice).await?);
-        let (phonemes, same) = (espeak.phonemes(voice.espeak_voice(), "1 2").await?, voice.clone());
-        let sample = Job::run(move |job| {
-            let frames = job.step(|| same.frames(&phonemes))??;
-            job.step(|| same.sound(&frames, 0..frames.len()))?
-        });
-        let gain = gain_for(&sample.await?).ok_or_else(|| SpeechError::engine("it is silent"))?;
-        espeak.stand_by(voice.espeak_voice());
-        Ok(Self { voice, gain, espeak })
+impl Voices {
+    /// Checks espeak-ng and loads the first voice, downloading it unless `store` has it.
+    pub async fn load(store: &ModelStore, options: VoiceOptions) -> Result<Self> {
+        let loader = Arc::new(Loader::new(Espeak::new(options.espeak)));
+        loader.espeak.phonemes(&Reading::ipa("en"), "a").await?;
+        let mut chosen = HashMap::new();
+        for name in &options.others {
+            let source = Source::parse(name)?;
+            chosen.entry(source.language().await?.code).or_insert(source);
+        }
+        let source = Source::parse(&options.voice)?;
+        let language = source.language().await?;
+        let voice = loader.load(store, &source).await?;
+        loader.espeak.stand_by(voice.reading());
+        let cast = Cast::new(Arc::clone(&loader), store, chosen, options.waits_for_downloads);
+        cast.add(language, voice);
+        Ok(Self { loader, cast, language, kakasi: options.kakasi, kakasi_missed: Once::new() })
     }
 
-    async fn say(&self, phrases: &[Phrase<'_>], pieces: &mpsc::Sender<Audio>) -> Result<()> {
-        let mut phonemes = String::new();
-        for phrase in phrases {
-            let words = self.espeak.phonemes(self.voice.espeak_voice(), phrase.text).await?;
-            if !words.is_empty() {
-                phonemes.push_str(&words);
-                phonemes.extend(phrase.mark);
-                phonemes.push(' ');
-            }
-        }
-        if phonemes.is_empty() {
-            return Ok(());
-        }
-        let mark = phrases.last().and_then(|phrase| phrase.mark);
-        let mut utterance = Utterance::new(self.voice.rate, self.gain);
-        let (voice, pieces) = (Arc::clone(&self.voice), pieces.clone());
-        Job::run(move |job| {
-            let send = |piece| pieces.blocking_send(piece).map_err(|_| Abandoned);
-            let frames = job.step(|| voice.frames(&phonemes))??;
-            let (mut start, mut len) = (0, FIRST_SLICE);
-            while start < frames.len() {
-                let (end, began) = (frames.len().min(start + len), Instant::now());
-                utterance.push(&job.step(|| voice.sound(&frames, start..end))??);
-                // On a slow machine a late start is better than a gap within a word.
-                if end < frames.len() && utterance.ready() > began.elapsed() * 3 {
-                    send(utterance.take())?;
-                }
-                (start, len) = (end, MAX_SLICE.min(len * 2));
-            }
-            Ok(send(utterance.finish(mark))?)
-        })
-        .await
+    /// The code of the first voice's language.
+    pub fn language(&self) -> &'static str {
+        self.language.code
     }
 
-    async fn say_foreign(&self, language: &str, phrases: &[Phrase<'_>]) -> Result<Audio> {
+    /// `text` as espeak-ng needs it written.
+    async fn respelt(&self, text: &str, language: &Language) -> String {
+        let text = script::legible(text);
+        match language.code {
+            "en" => jargon::pronounceable(&text),
+            "ja" => kana::spelt(&self.kakasi, &text).await.unwrap_or_else(|problem| {
+                self.kakasi_missed.call_once(|| {
+                    tracing::warn!(
+                        "kanji are left out, since kakasi cannot run: {problem}; install it with \
+                         `sudo apt install kakasi` or `brew install kakasi`"
+                    );
+                });
+                kana::without_kanji(&text)
+            }),
+            _ => text.into_owned(),
+        }
+    }
+
+    async fn robotic(&self, phrases: &[Phrase<'_>], language: &Language) -> Result<Audio> {
         let text: String = phrases.iter().map(|phrase| phrase.text).collect();
-        let audio = self.espeak.speak(language, &text).await?;
+        let audio = self.loader.espeak.speak(language.espeak, &text).await?;
         let mut utterance = Utterance::new(audio.rate, gain_for(&audio.samples).unwrap_or(0.0));
         utterance.push(&audio.samples);
         Ok(utterance.finish(phrases.last().and_then(|phrase| phrase.mark)))
@@ -120,24 +135,36 @@ impl Piper {
 }
 
 #[async_trait]
-impl Synthesizer for Piper {
+impl Synthesizer for Voices {
     async fn synthesize_in(&self, text: &str, language: Option<&str>) -> Result<Audio> {
         pieces::joined(self, text, language).await
     }
 
-    async fn speak(&self, text: &str, _: Option<&str>, pieces: mpsc::Sender<Audio>) -> Result<()> {
-        for run in script::runs(text, self.voice.espeak_voice())? {
-            for phrases in phrase::utterances(run.text) {
-                match run.foreign {
-                    None => self.say(&phrases, &pieces).await?,
-                    Some(language) => {
-                        let audio = self.say_foreign(language, &phrases).await?;
+    async fn speak(
+        &self,
+        text: &str,
+        language: Option<&str>,
+        pieces: mpsc::Sender<Audio>,
+    ) -> Result<()> {
+        let main = ReplyLanguage::new(language.or(Some(self.language.code))).follow(text);
+        let main = main.and_then(Language::named).unwrap_or(self.language);
+        let (espeak, main_voice) = (&self.loader.espeak, self.cast.voice(main).await);
+        for (run, language) in script::runs(text, main) {
+            let voice =
+                if language == main { main_voice.clone() } else { self.cast.present(language) };
+            for phrases in phrase::utterances(&self.respelt(run, language).await) {
+                match &voice {
+                    Some(voice) => voice.say(espeak, &phrases, &pieces).await?,
+                    None => {
+                        let audio = self.robotic(&phrases, language).await?;
                         pieces.send(audio).await.map_err(|_| Abandoned)?;
                     }
                 }
             }
         }
-        self.espeak.stand_by(self.voice.espeak_voice());
+        if let Some(voice) = main_voice {
+            espeak.stand_by(voice.reading());
+        }
         Ok(())
     }
 }

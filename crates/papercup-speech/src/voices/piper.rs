@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use papercup_audio::SampleRate;
-use rten::{Model, NodeId, Value, ValueOrView};
+use rten::{Model, NodeId, Value};
 use rten_onnx::onnx::{GraphProto, ValueInfoProto};
 use rten_tensor::NdTensor;
 use rten_tensor::prelude::*;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
+use super::espeak::Reading;
 use super::graph::{self, Problem};
-use crate::job::Job;
-use crate::{ModelStore, Result, SpeechError};
+use crate::{Result, SpeechError};
 
-const REPOSITORY: &str = "rhasspy/piper-voices";
+pub(super) const REPOSITORY: &str = "rhasspy/piper-voices";
 const START: char = '^';
 const GAP: char = '_';
 const END: char = '$';
@@ -41,6 +41,10 @@ struct Config {
     #[serde(default)]
     phoneme_map: HashMap<String, Vec<String>>,
     phoneme_id_map: HashMap<String, Vec<i32>>,
+    /// Runs of phonemes that count as one.
+    vowel_clusters: Option<Vec<Vec<String>>>,
+    #[serde(default)]
+    default_speaker_id: i32,
 }
 
 #[derive(Deserialize)]
@@ -60,59 +64,40 @@ struct InferenceConfig {
     noise_w: f32,
 }
 
-pub(super) struct Voice {
+impl Config {
+    fn beside(model: &Path) -> Result<Self> {
+        let path = model.with_added_extension("json");
+        let json = std::fs::read(&path).map_err(|e| unusable(&path, e))?;
+        serde_json::from_slice(&json).map_err(|e| unusable(&path, e))
+    }
+}
+
+/// espeak-ng's name for the language of the voice in this file.
+pub(super) fn language_of(path: &Path) -> Result<String> {
+    Ok(Config::beside(path)?.espeak.voice)
+}
+
+pub(super) struct Piper {
     model: Model,
     /// The vocoder's input.
     frames: NodeId,
     config: Config,
+    pub(super) reading: Reading,
     pub(super) rate: SampleRate,
 }
 
-impl Voice {
-    /// Loads a voice by its name on the hub, or by the path of its `.onnx` file.
-    pub(super) async fn load(store: &ModelStore, name: &str) -> Result<Self> {
-        if name.ends_with(".onnx") {
-            return Self::open(name.into()).await;
+impl Piper {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let config = Config::beside(path)?;
+        if config.phoneme_type.as_ref().is_some_and(|kind| kind != "espeak") {
+            return Err(SpeechError::OtherPhonemes(path.to_owned()));
         }
-        let folder = hub_folder(name).ok_or_else(|| SpeechError::UnknownVoice(name.into()))?;
-        let path = store.path(&format!("{name}.onnx"));
-        if let Ok(voice) = Self::open(path.clone()).await {
-            return Ok(voice);
-        }
-        let _lock = store.lock(name).await?;
-        // Another process may have fetched it meanwhile.
-        if let Ok(voice) = Self::open(path.clone()).await {
-            return Ok(voice);
-        }
-        for file in [format!("{name}.onnx.json"), format!("{name}.onnx")] {
-            let source = format!("{folder}/{file}");
-            store.download(REPOSITORY, &source, &store.path(&file)).await?;
-        }
-        Self::open(path).await
-    }
-
-    async fn open(path: PathBuf) -> Result<Self> {
-        Job::run(move |_| {
-            let config_path = path.with_added_extension("json");
-            let json = std::fs::read(&config_path).map_err(|e| unusable(&config_path, e))?;
-            let config: Config =
-                serde_json::from_slice(&json).map_err(|e| unusable(&config_path, e))?;
-            if config.phoneme_type.as_ref().is_some_and(|kind| kind != "espeak") {
-                return Err(unusable(&config_path, "it does not use espeak-ng's phonemes"));
-            }
-            let rate = SampleRate::new(config.audio.sample_rate)
-                .ok_or_else(|| unusable(&config_path, "its sample rate is out of range"))?;
-            let (model, frames) =
-                graph::load(&path, expose_frames).map_err(|e| unusable(&path, e))?;
-            model.node_id("scales").map_err(|e| unusable(&path, e))?;
-            let frames = model.node_id(&frames).map_err(|e| unusable(&path, e))?;
-            Ok(Self { model, frames, config, rate })
-        })
-        .await
-    }
-
-    pub(super) fn espeak_voice(&self) -> &str {
-        &self.config.espeak.voice
+        let rate = SampleRate::new(config.audio.sample_rate)
+            .ok_or_else(|| unusable(path, "its sample rate is out of range"))?;
+        let (model, frames) = graph::load(path, expose_frames).map_err(|e| unusable(path, e))?;
+        model.node_id("scales").map_err(|e| unusable(path, e))?;
+        let frames = model.node_id(&frames).map_err(|e| unusable(path, e))?;
+        Ok(Self { model, frames, reading: Reading::ipa(&config.espeak.voice), config, rate })
     }
 
     pub(super) fn frames(&self, phonemes: &str) -> Result<Frames> {
@@ -125,12 +110,12 @@ impl Voice {
             ("input", NdTensor::from_data([1, ids.len()], ids).into()),
             ("scales", NdTensor::from(scales).into()),
             // Only voices with several speakers have this input.
-            ("sid", NdTensor::from([0]).into()),
+            ("sid", NdTensor::from([self.config.default_speaker_id]).into()),
         ];
         let inputs = inputs
             .into_iter()
             .filter_map(|(name, value)| Some((self.model.find_node(name)?, value.into())));
-        let frames = self.run(inputs.collect(), self.frames)?;
+        let frames = graph::run(&self.model, inputs.collect(), self.frames)?;
         Ok(Frames(frames.try_into().map_err(SpeechError::engine)?))
     }
 
@@ -139,19 +124,10 @@ impl Voice {
         let wider = part.start.saturating_sub(CONTEXT)..frames.len().min(part.end + CONTEXT);
         let input = frames.0.slice((.., .., wider.clone())).to_tensor();
         let output = self.model.node_id("output").map_err(SpeechError::engine)?;
-        let output = self.run(vec![(self.frames, input.into())], output)?;
-        let samples = output.into_tensor::<f32>().map(|tensor| tensor.into_data());
-        let samples = samples.filter(|samples| samples.iter().all(|sample| sample.is_finite()));
-        let samples = samples.ok_or_else(|| {
-            SpeechError::engine("the voice made no valid sound; its file may be damaged")
-        })?;
+        let samples = graph::run(&self.model, vec![(self.frames, input.into())], output)?;
+        let samples = graph::samples(samples)?;
         let per_frame = samples.len() / wider.len();
         Ok(samples[(part.start - wider.start) * per_frame..][..part.len() * per_frame].into())
-    }
-
-    fn run(&self, inputs: Vec<(NodeId, ValueOrView<'_>)>, output: NodeId) -> Result<Value> {
-        let [value] = self.model.run_n(inputs, [output], None).map_err(SpeechError::engine)?;
-        Ok(value)
     }
 
     /// As in training: decomposed code points, each followed by a gap. Unknown ones are skipped.
@@ -159,7 +135,14 @@ impl Voice {
         let ids_of = |symbol: &str| self.config.phoneme_id_map.get(symbol);
         let gap = ids_of(&GAP.to_string());
         let mut ids = Vec::new();
-        for symbol in [START].into_iter().chain(phonemes.nfd()).map(String::from) {
+        let symbols: Vec<String> =
+            [START].into_iter().chain(phonemes.nfd()).map(String::from).collect();
+        let mut rest = &symbols[..];
+        while !rest.is_empty() {
+            let clusters = self.config.vowel_clusters.iter().flatten();
+            let len = clusters.filter(|it| rest.starts_with(it)).map(Vec::len).fold(1, usize::max);
+            let symbol = rest[..len].concat();
+            rest = &rest[len..];
             let replaced = self.config.phoneme_map.get(&symbol);
             let symbols = replaced.map_or(std::slice::from_ref(&symbol), Vec::as_slice);
             for known in symbols.iter().filter_map(|symbol| ids_of(symbol)) {
@@ -181,7 +164,7 @@ fn expose_frames(graph: &mut GraphProto) -> Result<String, Problem> {
 }
 
 /// `en_US-ljspeech-medium` is in `en/en_US/ljspeech/medium`.
-fn hub_folder(name: &str) -> Option<String> {
+pub(super) fn hub_folder(name: &str) -> Option<String> {
     let is_part =
         |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
     let parts: Vec<&str> = name.split('-').collect();
@@ -196,5 +179,36 @@ fn unusable(path: &Path, problem: impl ToString) -> SpeechError {
         problem: problem.to_string(),
         fix: "a Piper voice needs NAME.onnx and NAME.onnx.json, whole and side by side, \
               as in huggingface.co/rhasspy/piper-voices",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn voice() -> Piper {
+        let cache = directories::BaseDirs::new().expect("a home folder");
+        let path = cache.cache_dir().join("papercup/models/en_US-ljspeech-medium.onnx");
+        Piper::open(&path).expect("run `cargo xtask setup`")
+    }
+
+    #[test]
+    fn slices_join_into_the_whole() {
+        let voice = voice();
+        let frames = voice.frames("həlˈoʊ ðˈɛɹ.").expect("frames");
+        let sound = |part| voice.sound(&frames, part).expect("sound");
+        let whole = sound(0..frames.len());
+        let joined = [sound(0..20), sound(20..33), sound(33..frames.len())].concat();
+        assert_eq!(whole.len(), joined.len());
+        assert!(whole.iter().zip(joined).all(|(a, b)| (a - b).abs() < 1e-4));
+    }
+
+    #[test]
+    fn a_cluster_of_vowels_has_one_id() {
+        let mut voice = voice();
+        voice.config.phoneme_id_map.insert("aɪ".into(), vec![161]);
+        assert_eq!(voice.ids("aɪa"), [1, 0, 14, 0, 74, 0, 14, 0, 2]);
+        voice.config.vowel_clusters = Some(vec![vec!["a".into(), "ɪ".into()]]);
+        assert_eq!(voice.ids("aɪa"), [1, 0, 161, 0, 14, 0, 2]);
     }
 }

@@ -1,91 +1,70 @@
-//! Finds the parts of a text that a voice cannot read.
+//! Finds the parts of a text that its language's voice cannot read.
+
+use std::borrow::Cow;
 
 use unicode_script::{Script, UnicodeScript};
 
-use crate::{Result, SpeechError};
+use crate::language::{Language, script_at};
 
-/// The espeak-ng languages that are written in each script. The first is the fallback.
-const LANGUAGES: [(Script, &[&str]); 21] = [
-    (Script::Arabic, &["ar", "fa", "ur", "sd", "ug"]),
-    (Script::Armenian, &["hy"]),
-    (Script::Bengali, &["bn", "as"]),
-    (Script::Cyrillic, &["ru", "uk", "be", "bg", "kk", "ky", "mk", "sr", "tt"]),
-    (Script::Devanagari, &["hi", "mr", "ne"]),
-    (Script::Ethiopic, &["am"]),
-    (Script::Georgian, &["ka"]),
-    (Script::Greek, &["el"]),
-    (Script::Gujarati, &["gu"]),
-    (Script::Gurmukhi, &["pa"]),
-    (Script::Han, &["cmn", "yue", "zh"]),
-    (Script::Hangul, &["ko"]),
-    (Script::Hebrew, &["he"]),
-    (Script::Hiragana, &["ja"]),
-    (Script::Kannada, &["kn"]),
-    (Script::Malayalam, &["ml"]),
-    (Script::Myanmar, &["my"]),
-    (Script::Sinhala, &["si"]),
-    (Script::Tamil, &["ta"]),
-    (Script::Telugu, &["te"]),
-    (Script::Thai, &["th"]),
-];
-
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Run<'a> {
-    pub(super) text: &'a str,
-    /// The espeak-ng language to speak it in, if the voice cannot.
-    pub(super) foreign: Option<&'static str>,
-}
-
-/// Splits `text` where it enters or leaves the scripts that the espeak-ng voice `voice` reads.
-pub(super) fn runs<'a>(text: &'a str, voice: &str) -> Result<Vec<Run<'a>>> {
-    let language = voice.split('-').next().unwrap_or(voice);
+/// Splits `text`, which is mostly in `main`, where it enters or leaves another script.
+pub(super) fn runs<'a>(
+    text: &'a str,
+    main: &'static Language,
+) -> Vec<(&'a str, &'static Language)> {
     let mut runs = Vec::new();
     let (mut start, mut current) = (0, None);
-    for (at, symbol) in text.char_indices().filter(|(_, c)| c.is_alphabetic()) {
-        let script = match symbol.script() {
-            Script::Common | Script::Inherited => continue,
-            Script::Greek if is_lone_letter(text, at, symbol) => continue,
-            Script::Katakana => Script::Hiragana,
-            script => script,
-        };
-        let foreign = match LANGUAGES.iter().find(|(known, _)| *known == script) {
-            Some((_, languages)) if languages.contains(&language) => None,
-            Some((_, languages)) => Some(languages[0]),
+    for (at, letter) in text.char_indices() {
+        let language = match script_at(text, at, letter) {
+            None => continue,
             // Every voice reads Latin letters, as English if need be.
-            None if script == Script::Latin => None,
-            None => return Err(SpeechError::UnknownScript(script.full_name())),
+            Some(script) if script == Script::Latin || main.is_written_in(script) => main,
+            Some(script) => Language::usual_for(script).unwrap_or(main),
         };
-        if let Some(previous) = current.replace(foreign).filter(|&previous| previous != foreign) {
-            runs.push(Run { text: &text[start..at], foreign: previous });
+        if let Some(previous) = current.replace(language).filter(|&previous| previous != language) {
+            runs.push((&text[start..at], previous));
             start = at;
         }
     }
-    runs.push(Run { text: &text[start..], foreign: current.flatten() });
-    Ok(runs)
+    runs.push((&text[start..], current.unwrap_or(main)));
+    runs
 }
 
-/// A lone π or λ is a symbol, which any voice can name.
-fn is_lone_letter(text: &str, at: usize, letter: char) -> bool {
-    let is_greek = |c: char| c.script() == Script::Greek;
-    !text[..at].ends_with(is_greek) && !text[at + letter.len_utf8()..].starts_with(is_greek)
+/// `text` with Latin letters for those that espeak-ng has no rules for.
+pub(super) fn legible(text: &str) -> Cow<'_, str> {
+    let is_illegible = |letter: char| match letter.script() {
+        Script::Khmer | Script::Lao | Script::Tibetan => true,
+        Script::Common | Script::Inherited | Script::Katakana | Script::Unknown => false,
+        script => Language::usual_for(script).is_none(),
+    };
+    if !text.contains(is_illegible) {
+        return text.into();
+    }
+    let mut legible = String::new();
+    for letter in text.chars() {
+        match is_illegible(letter) {
+            true => legible.push_str(any_ascii::any_ascii_char(letter)),
+            false => legible.push(letter),
+        }
+    }
+    legible.into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn split<'a>(text: &'a str, voice: &str) -> Vec<(&'a str, Option<&'static str>)> {
-        let runs = runs(text, voice).expect("known scripts");
-        runs.iter().map(|run| (run.text, run.foreign)).collect()
+    fn split<'a>(text: &'a str, code: &str) -> Vec<(&'a str, &'static str)> {
+        let runs = runs(text, Language::named(code).expect("a language"));
+        runs.into_iter().map(|(text, language)| (text, language.code)).collect()
     }
 
     #[test]
     fn only_scripts_that_the_voice_lacks_are_foreign() {
         assert_eq!(
-            split("Say 안녕 3번, café π", "en-us"),
-            [("Say ", None), ("안녕 3번, ", Some("ko")), ("café π", None)]
+            split("Say 안녕 3번, café π", "en"),
+            [("Say ", "en"), ("안녕 3번, ", "ko"), ("café π", "en")]
         );
-        assert_eq!(split("1 привет", "en"), [("1 привет", Some("ru"))]);
-        assert_eq!(split("привіт git", "uk"), [("привіт git", None)]);
+        assert_eq!(split("привіт git", "uk"), [("привіт git", "uk")]);
+        assert_eq!(split("今日のテスト", "ja"), [("今日のテスト", "ja")]);
     }
 }

@@ -12,7 +12,7 @@ fn split<'a>(chunks: impl IntoIterator<Item = &'a str>) -> Vec<String> {
 /// `expected` has a `¦` between clauses.
 #[track_caller]
 fn check(markdown: &str, expected: &str) {
-    assert_eq!(split([markdown]).join("¦"), expected);
+    assert_eq!(Clauses::split(markdown).join("¦"), expected);
 }
 
 #[test]
@@ -84,6 +84,33 @@ fn sentences_end_in_other_scripts() {
 }
 
 #[test]
+fn korean_and_japanese_open_early_at_the_end_of_a_phrase() {
+    check(
+        "테스트를 모두 실행하고 결과를 알려 드릴게요.",
+        "테스트를 모두 실행하고¦결과를 알려 드릴게요.",
+    );
+    check(
+        "지금 로그를 확인하고 있는데 오류가 많네요.",
+        "지금 로그를 확인하고 있는데¦오류가 많네요.",
+    );
+    check(
+        "main.rs를 고쳤습니다.다음은 v1.2.3입니다!좋아요",
+        "main.rs를 고쳤습니다.¦다음은 v1.2.3입니다!¦좋아요",
+    );
+    check(
+        "設定ファイルの読み込みで問題が起きています。次にテストを実行します。",
+        "設定ファイルの読み込みで¦問題が起きています。¦次にテストを実行します。",
+    );
+    check("好的,我改了main.rs文件.版本是1.2吗?是", "好的,¦我改了main.rs文件.¦版本是1.2吗?¦是");
+}
+
+#[test]
+fn operators_are_kept_and_bare_addresses_are_not() {
+    check("It checks `a == b || c`.", "It checks a == b || c.");
+    check("See github.com/acme/app/pull/12, or `docs.old/a.md`.", "See,¦or docs.old/a.md.");
+}
+
+#[test]
 fn endless_text_is_released_in_bounded_clauses() {
     for unit in ["word ", "字", "[a ", "`a `` ", "x", "> ", "。", "字)", "*"] {
         let text = unit.repeat(200_000 / unit.len());
@@ -95,7 +122,7 @@ fn endless_text_is_released_in_bounded_clauses() {
     }
 }
 
-const PIECES: [&str; 30] = [
+const PIECES: [&str; 35] = [
     "word",
     "and",
     "the",
@@ -125,6 +152,11 @@ const PIECES: [&str; 30] = [
     "https://a.b",
     "字",
     "。",
+    "を",
+    "하고",
+    "있다",
+    "||",
+    "a.io/",
     "🎉",
 ];
 

@@ -14,7 +14,7 @@ pub(crate) struct State {
     /// By path.
     pub(crate) files: HashMap<String, Vec<u8>>,
     pub(crate) requests: usize,
-    /// What happens halfway through `model.safetensors`.
+    /// What happens halfway through a file of weights.
     pub(crate) fault: Option<Fault>,
 }
 
@@ -59,7 +59,8 @@ async fn answer(mut stream: TcpStream, state: Arc<Mutex<State>>) -> std::io::Res
     let (file, fault) = {
         let mut state = state.lock().expect("no panic");
         state.requests += 1;
-        let fault = state.fault.filter(|_| path.ends_with(".safetensors"));
+        let fault =
+            state.fault.filter(|_| path.ends_with(".safetensors") || path.ends_with(".onnx"));
         (state.files.get(path).cloned(), fault)
     };
     let status = if file.is_some() { "200 OK" } else { "404 Not Found" };

@@ -3,7 +3,9 @@
 mod clauses;
 mod gate;
 mod hub;
-mod piper;
+mod kokoro;
+mod languages;
 mod store;
 mod support;
+mod voices;
 mod whisper;

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use papercup_speech::{ModelStore, Piper, PiperOptions, Step, Whisper};
+use papercup_speech::{ModelStore, Step, VoiceOptions, Voices, Whisper};
 use tempfile::TempDir;
 use tokio::sync::Notify;
 
@@ -128,7 +128,7 @@ async fn wrong_names_are_explained() {
 #[tokio::test]
 async fn a_damaged_voice_is_fetched_again_and_then_loads_by_path() {
     let (hub, folder, store) = fresh().await;
-    let name = PiperOptions::default().voice;
+    let name = VoiceOptions::default().voice;
     for file in [format!("{name}.onnx"), format!("{name}.onnx.json")] {
         let bytes = fs::read(models().join(&file)).expect("run `cargo xtask setup`");
         let kept = if file.ends_with("json") { bytes.len() } else { bytes.len() / 2 };
@@ -136,12 +136,11 @@ async fn a_damaged_voice_is_fetched_again_and_then_loads_by_path() {
         let path = format!("/rhasspy/piper-voices/resolve/main/en/en_US/ljspeech/medium/{file}");
         hub.state().files.insert(path, bytes);
     }
-    let by_path = PiperOptions {
-        voice: format!("{}/{name}.onnx", folder.path().display()),
-        ..PiperOptions::default()
-    };
-    Piper::load(&store, by_path.clone()).await.expect_err("half a voice");
-    Piper::load(&store, PiperOptions::default()).await.expect("the voice");
-    Piper::load(&store, by_path).await.expect("the voice");
+    let mut by_path = VoiceOptions::default();
+    by_path.voice = format!("{}/{name}.onnx", folder.path().display());
+    let error = Voices::load(&store, by_path.clone()).await.expect_err("half a voice").to_string();
+    assert!(error.starts_with(&format!("cannot use {}: it is damaged", by_path.voice)), "{error}");
+    Voices::load(&store, VoiceOptions::default()).await.expect("the voice");
+    Voices::load(&store, by_path).await.expect("the voice");
     assert_eq!(hub.state().requests, 2);
 }

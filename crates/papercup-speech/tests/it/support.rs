@@ -2,7 +2,7 @@ use std::f32::consts::TAU;
 use std::path::PathBuf;
 
 use papercup_audio::{Audio, SampleRate, file};
-use papercup_speech::{ModelStore, Piper, PiperOptions, Whisper, WhisperOptions};
+use papercup_speech::{ModelStore, VoiceOptions, Voices, Whisper, WhisperOptions};
 use tokio::sync::OnceCell;
 
 pub(crate) const SECOND: usize = 16_000;
@@ -11,6 +11,13 @@ const SETUP: &str = "run `cargo xtask setup`";
 pub(crate) fn models() -> PathBuf {
     let directories = directories::BaseDirs::new().expect("a home folder");
     directories.cache_dir().join("papercup/models")
+}
+
+/// The path of a voice from the makers' npm package.
+pub(crate) fn kokoro_voice(name: &str) -> String {
+    let path = models().with_file_name(format!("test-tools/kokoro-voices-1.2.1/{name}.bin"));
+    assert!(path.exists(), "{SETUP}");
+    path.display().to_string()
 }
 
 /// A store that cannot download, since its hub has no address.
@@ -31,9 +38,9 @@ pub(crate) async fn small() -> &'static Whisper {
     MODEL.get_or_init(|| load(WhisperOptions::default())).await
 }
 
-pub(crate) async fn piper() -> &'static Piper {
-    static VOICE: OnceCell<Piper> = OnceCell::const_new();
-    let load = async || Piper::load(&offline(models()), PiperOptions::default()).await;
+pub(crate) async fn piper() -> &'static Voices {
+    static VOICE: OnceCell<Voices> = OnceCell::const_new();
+    let load = async || Voices::load(&offline(models()), VoiceOptions::default()).await;
     VOICE.get_or_init(async || load().await.expect(SETUP)).await
 }
 

@@ -113,16 +113,12 @@ async fn a_projects_names_are_spelt_its_way_and_other_words_are_left_alone() {
 #[tokio::test]
 async fn the_last_language_settles_a_short_utterance_and_not_a_clear_sentence() {
     let (whisper, mut hints) = (load(options("tiny")).await, Hints::default());
-    for language in ["de", "es"] {
-        hints.language = Some(language.into());
-        let no = piper().await.synthesize("No.").await.expect("speech");
-        assert_eq!(
-            whisper.transcribe_with(no, &hints).await.expect("a word").language,
-            hints.language
-        );
-        let heard = whisper.transcribe_with(audio(cold_hearted()), &hints).await.expect("words");
-        assert_eq!(heard.language.as_deref(), Some("en"));
-    }
+    let no = piper().await.synthesize("No.").await.expect("speech");
+    assert_eq!(hear(&whisper, no.clone()).await.language.as_deref(), Some("en"));
+    hints.language = Some("es".into());
+    assert_eq!(whisper.transcribe_with(no, &hints).await.expect("a word").language, hints.language);
+    let heard = whisper.transcribe_with(audio(cold_hearted()), &hints).await.expect("words");
+    assert_eq!(heard.language.as_deref(), Some("en"));
 }
 
 #[derive(Default)]

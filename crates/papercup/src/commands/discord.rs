@@ -53,7 +53,7 @@ fn bot(context: &Context, account: Account, board: Switchboard) -> Result<Bot> {
     #[cfg(feature = "voice")]
     {
         let calls = crate::calls::Calls::new(context)?;
-        bot = bot.with_transcriber(calls.whisper.clone()).with_calls(move |agent| {
+        bot = bot.with_transcriber(calls.ears.transcriber.clone()).with_calls(move |agent| {
             let calls = calls.clone();
             async move {
                 let call = calls.prepare(&agent).await?;

@@ -6,21 +6,19 @@ use std::{
 use anyhow::Result;
 use papercup_audio::{Audio, SampleRate, file};
 use papercup_speech::transcribe_recording;
-use tokio::sync::OnceCell;
 
-use crate::{context::Context, speech_models::SpeechModels, terminal};
+use crate::{context::Context, speech_engines::Ears, speech_models::SpeechModels, terminal};
 
 /// A file that cannot be read gets an empty line, so that the lines still match the files.
 pub(super) async fn run(context: &Context, files: Vec<PathBuf>) -> Result<ExitCode> {
-    let models = SpeechModels::new(&context.settings)?;
-    // Loaded after the first file has been read: a wrong name should not cost a download.
-    let whisper = OnceCell::new();
+    let ears = Ears::new(&SpeechModels::new(&context.settings)?)?;
     let mut all_read = true;
     for path in &files {
         match read(path).await {
             Ok(audio) => {
-                let whisper = whisper.get_or_try_init(|| models.whisper()).await?;
-                let transcript = transcribe_recording(whisper, audio).await?;
+                // Only now: a wrong name should not cost a download.
+                ears.prepare().await?;
+                let transcript = transcribe_recording(&*ears.transcriber, audio).await?;
                 terminal::print(format!("{}\n", transcript.text.replace('\n', " "))).await?;
             }
             Err(error) => {

@@ -1,5 +1,7 @@
 use std::process::Command;
 
+use papercup_audio::{SampleRate, file};
+
 use crate::{
     app::App,
     voices::{AMIABLE, assert_says, words},
@@ -57,4 +59,21 @@ fn what_is_missing_is_named_with_its_fix() {
     without_espeak
         .run(&["say", "Hello.", "--output", "out.wav"])
         .fails_with(&["espeak-ng", "install"]);
+}
+
+#[test]
+fn a_voice_that_cannot_be_had_is_told_once_and_espeak_speaks() {
+    let mut app = App::bare().with_speech();
+    // It has no such path.
+    app.sandbox.set("HF_ENDPOINT", app.model.url());
+    app.sandbox.set("LOCAL_VOICE", "en_US-ljspeech-medium, ko_KR-absent-medium");
+    let text = "안녕하세요. 테스트가 통과했습니다. Merhaba, bütün değişiklikler başarıyla gönderildi \
+                ve çalışıyor. Her şey yolunda.";
+    let ran = app.run(&["say", text, "--output", "out.wav"]);
+    for notice in ["in place of the voice ko_KR-absent-medium: cannot download", "language `tr`"] {
+        assert_eq!(ran.stderr.matches(notice).count(), 1, "{}", ran.stderr);
+    }
+    ran.ok();
+    let said = file::read(app.sandbox.project().join("out.wav"), SampleRate::SPEECH).unwrap();
+    assert!(said.duration().as_secs() >= 6, "{said:?}");
 }

@@ -42,7 +42,7 @@ pub(super) async fn check(context: &Context, report: &mut Report) -> Result<()> 
 /// Has the voice say something, and Whisper hear it.
 async fn speech(context: &Context) -> Result<Finding> {
     let models = models(context).await?.offline();
-    let loaded = async { anyhow::Ok((models.piper().await?, models.whisper().await?)) };
+    let loaded = async { anyhow::Ok((models.voices().await?, models.whisper().await?)) };
     let (voice, whisper) = match loaded.await {
         Err(error) if matches!(error.downcast_ref(), Some(SpeechError::NotDownloaded(_))) => {
             let fix = "`papercup init sound` or the first call fetches it";

@@ -30,7 +30,7 @@ const LOUD: f32 = -5.0;
 
 pub(super) async fn try_out(context: &Context) -> Result<bool> {
     let models = sound::models(context).await?;
-    let (voice, whisper) = tokio::try_join!(models.piper(), models.whisper())?;
+    let (voice, whisper) = tokio::try_join!(models.voices(), models.whisper())?;
     let greeting = voice.synthesize(GREETING).await?;
     let mut report = Report::default();
     let ready = format!("Whisper {} and the voice {}", models.whisper_model, models.voice);

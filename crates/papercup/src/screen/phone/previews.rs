@@ -14,6 +14,7 @@ use crate::{call_choices::CallChoices, context, screen::ui::Kind};
 /// Voices that the cursor only passes over are not played.
 const SETTLE: Duration = Duration::from_millis(250);
 const SENTENCE: &str = "Hello. What shall we work on today?";
+const IN_ANY_LANGUAGE: &str = "1, 2, 3, 4, 5.";
 
 pub(super) struct Previews<'a> {
     pub(super) phone: &'a Phone,
@@ -58,7 +59,7 @@ impl Previews<'_> {
         choices.set_voice(self.engine, voice.into());
         let calls = choices.voices(&self.phone.calls, &self.phone.settings);
         let realtime = calls.realtime.as_ref().filter(|_| self.engine == Engine::Realtime);
-        let maker = realtime.map_or("piper", |options| options.session.model.as_str());
+        let maker = realtime.map_or("local", |options| options.session.model.as_str());
         let name = format!("{maker}-{voice}.wav").replace(std::path::is_separator, "_");
         let folder = context::user_dirs()?.cache_dir().join("previews");
         let (path, same) = (folder.join(&name), folder.join(&name));
@@ -76,7 +77,11 @@ impl Previews<'_> {
                     Some(papercup_call::realtime_cost(&options.session, &preview.usage)),
                 )
             }
-            None => (calls.piper.synthesize(SENTENCE).await?, None),
+            None => {
+                let voices = calls.speech.voices.load().await?;
+                let text = if voices.language() == "en" { SENTENCE } else { IN_ANY_LANGUAGE };
+                (voices.synthesize(text).await?, None)
+            }
         };
         let kept = spawn_blocking(move || {
             fs::create_dir_all(folder)?;

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use papercup_audio::Audio;
-use papercup_speech::{Piper, PiperOptions, SpeechError, Synthesizer, Transcriber, name_symbols};
+use papercup_speech::{Clauses, Synthesizer, Transcriber, VoiceOptions, Voices, name_symbols};
 
 use crate::support::{models, offline, piper, small, words};
 
@@ -73,23 +73,25 @@ async fn nothing_to_pronounce_gives_no_sound() {
 }
 
 #[tokio::test]
-async fn other_scripts_are_spoken_or_refused() {
-    for text in ["안녕하세요, 반갑습니다.", "你好，世界。", "こんにちは。"] {
-        assert!(say(text).await.duration() > Duration::from_millis(600), "{text}");
-    }
-    let refused = piper().await.synthesize("ᚠᚢᚦ").await;
-    assert!(matches!(refused, Err(SpeechError::UnknownScript("Runic"))));
+async fn code_is_heard_as_it_was_written() {
+    let reply = "Ask Dr. Smith about `parse_config` and `RetryPolicy` in `src/main.rs:42`. \
+                 Version 1.10.3 takes 200ms. See https://example.com/run/17";
+    let expected =
+        ["smith", "config", "retry policy", "source", "line", "1 10 3", "200 milliseconds"];
+    assert_heard(&Clauses::split(reply).join(" "), &expected).await;
 }
 
 #[tokio::test]
 async fn what_is_missing_is_named_with_the_fix() {
     for (voice, espeak, expected) in [
         ("en_US-ljspeech-medium", "/no/espeak-ng", "apt install espeak-ng"),
-        ("../narrator", "espeak-ng", "neither a Piper voice nor an .onnx file"),
+        ("../narrator", "espeak-ng", "neither a voice nor a voice's file"),
+        ("/no/af_heart.bin", "espeak-ng", "cannot use /no/af_heart.bin"),
         ("/no/voice.onnx", "espeak-ng", "cannot use /no/voice.onnx.json"),
     ] {
-        let options = PiperOptions { voice: voice.into(), espeak: espeak.into() };
-        let error = Piper::load(&offline(models()), options).await.expect_err(expected);
+        let mut options = VoiceOptions::default();
+        (options.voice, options.espeak) = (voice.into(), espeak.into());
+        let error = Voices::load(&offline(models()), options).await.expect_err(expected);
         assert!(error.to_string().contains(expected), "{error}");
     }
 }

@@ -18,13 +18,13 @@ const LEAD_IN: Duration = Duration::from_millis(10);
 const LEAD_OUT: Duration = Duration::from_millis(30);
 
 /// What a voice that gave `sample` must be multiplied by. `None` if that is no speech.
-pub(super) fn gain_for(sample: &[f32]) -> Option<f32> {
+pub(crate) fn gain_for(sample: &[f32]) -> Option<f32> {
     let peak = sample.iter().fold(0.0_f32, |peak, sample| peak.max(sample.abs()));
     (peak > SILENCE).then(|| PEAK / peak)
 }
 
 /// The sound of one sentence. How it is pushed and taken does not change the samples.
-pub(super) struct Utterance {
+pub(crate) struct Utterance {
     rate: SampleRate,
     gain: f32,
     held: Vec<f32>,
@@ -32,11 +32,11 @@ pub(super) struct Utterance {
 }
 
 impl Utterance {
-    pub(super) fn new(rate: SampleRate, gain: f32) -> Self {
+    pub(crate) fn new(rate: SampleRate, gain: f32) -> Self {
         Self { rate, gain, held: Vec::new(), has_begun: false }
     }
 
-    pub(super) fn push(&mut self, samples: &[f32]) {
+    pub(crate) fn push(&mut self, samples: &[f32]) {
         self.held.extend(samples.iter().map(|sample| limited(sample * self.gain)));
         if !self.has_begun
             && let Some(first) = self.held.iter().position(is_sound)
@@ -47,17 +47,17 @@ impl Utterance {
     }
 
     /// How long the sound is that [`take`](Self::take) would give.
-    pub(super) fn ready(&self) -> Duration {
+    pub(crate) fn ready(&self) -> Duration {
         self.rate.duration_of(self.sound_len())
     }
 
     /// What has been pushed, but for silence that may turn out to be the end.
-    pub(super) fn take(&mut self) -> Audio {
+    pub(crate) fn take(&mut self) -> Audio {
         Audio { samples: self.held.drain(..self.sound_len()).collect(), rate: self.rate }
     }
 
     /// The rest, and then the pause that the punctuation `mark` calls for.
-    pub(super) fn finish(mut self, mark: Option<char>) -> Audio {
+    pub(crate) fn finish(mut self, mark: Option<char>) -> Audio {
         if !self.has_begun {
             return Audio::silence(Duration::ZERO, self.rate);
         }
