@@ -4,7 +4,7 @@ use std::{fmt::Debug, path::PathBuf, str::FromStr};
 
 use clap::{
     Parser, Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
+    builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser},
 };
 use papercup_agent::{SessionName, SessionSettings};
 use papercup_backend::{Effort, Mode, PermissionMode};
@@ -17,7 +17,7 @@ pub(crate) struct Args {
     #[command(subcommand)]
     pub(crate) command: Command,
     /// Read settings from this file of NAME=value lines
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = path())]
     pub(crate) env_file: Option<PathBuf>,
 }
 
@@ -45,7 +45,7 @@ pub(crate) enum Command {
     #[cfg(feature = "voice")]
     Transcribe {
         /// WAV, FLAC, MP3, Ogg or M4A
-        #[arg(required = true, value_name = "FILE")]
+        #[arg(required = true, value_name = "FILE", value_parser = path())]
         files: Vec<PathBuf>,
     },
     /// Speak some text
@@ -55,7 +55,7 @@ pub(crate) enum Command {
         #[arg(allow_hyphen_values = true)]
         text: String,
         /// Write a WAV file instead of playing it
-        #[arg(long, value_name = "OUT.wav")]
+        #[arg(long, value_name = "OUT.wav", value_parser = path())]
         output: Option<PathBuf>,
     },
     /// List the backends, and which of them can be used here
@@ -97,6 +97,7 @@ pub(crate) enum Command {
     /// Write a man page for each command
     Man {
         /// Where to write them, such as ~/.local/share/man/man1
+        #[arg(value_parser = path())]
         folder: PathBuf,
     },
     /// Run an extension that another papercup has just started
@@ -139,10 +140,10 @@ pub(crate) struct Talk {
     #[arg(long, conflicts_with = "input")]
     pub(crate) headset: bool,
     /// Take the caller's voice from this audio file, and end after the last reply
-    #[arg(long, value_name = "IN.wav", requires = "output")]
+    #[arg(long, value_name = "IN.wav", requires = "output", value_parser = path())]
     pub(crate) input: Option<PathBuf>,
     /// Write the agent's voice to this WAV file
-    #[arg(long, value_name = "OUT.wav", requires = "input")]
+    #[arg(long, value_name = "OUT.wav", requires = "input", value_parser = path())]
     pub(crate) output: Option<PathBuf>,
     /// Print how long each stage of each reply took
     #[arg(long)]
@@ -191,6 +192,10 @@ impl AgentChoice {
             SessionSettings { backend, model, effort, mode, permission_mode, ..Default::default() },
         )
     }
+}
+
+fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(crate::settings::expand_home)
 }
 
 fn one_of<T>() -> impl TypedValueParser<Value = T>

@@ -20,6 +20,7 @@ use papercup_tools::{AuditLog, McpEndpoint};
 use crate::{
     project,
     settings::{self, Settings},
+    terminal,
 };
 
 pub(crate) struct Context {
@@ -36,9 +37,9 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn load(env_file: Option<&Path>) -> Result<Self> {
         let (config_dir, data_dir) =
-            match env::var("PAPERCUP_HOME").ok().filter(|home| !home.is_empty()) {
+            match env::var_os(settings::HOME).filter(|home| !home.is_empty()) {
                 Some(home) => {
-                    let home = path::absolute(settings::expand_home(&home))?;
+                    let home = path::absolute(settings::expand_home(home))?;
                     (home.clone(), home)
                 }
                 None => user_dirs()
@@ -47,6 +48,7 @@ impl Context {
         let config = config_dir.join("config.toml");
         let registry = Registry::linked()?;
         let settings = Arc::new(Settings::load(&known_settings(&registry), &config, env_file)?);
+        terminal::redact_with(Redactor::new(settings.secrets.iter().cloned().map(Into::into)));
         let env_file = env_file.map(path::absolute).transpose()?;
         let settings_files = [config].into_iter().chain(env_file.clone()).collect();
         Ok(Self {
@@ -87,19 +89,14 @@ impl Context {
         let mut config = SwitchboardConfig::default();
         config.commands = commands;
         config.backend_config = Arc::new(self.backend_configs());
-        config.defaults.backend = settings.parse(&settings::BACKEND)?;
+        config.defaults.backend = self.backend_in(&settings::BACKEND)?;
         config.defaults.model = settings.parse(&settings::MODEL)?;
         config.defaults.engine = settings.parse(&settings::ENGINE)?;
         config.defaults.directories = project::directories(settings)?;
         config.trusted_backends = self.backends_in(&settings::TRUSTED_BACKENDS)?;
         self.backends_in(&settings::SHARE_KEYS_WITH)?;
         config.private_paths.clone_from(&self.settings_files);
-        let secrets = known_settings(&self.registry).into_iter().filter(|setting| setting.secret);
-        config.secrets =
-            secrets.filter_map(|setting| settings.get(&setting).map(Into::into)).collect();
-        // It may have been pasted with `Bot ` in front.
-        let token = settings.get(&settings::DISCORD_TOKEN).and_then(|it| it.rsplit(' ').next());
-        config.secrets.extend(token.map(Into::into));
+        config.secrets = settings.secrets.iter().cloned().map(Into::into).collect();
         if let Some(mode) = settings.parse(&settings::TEXT_PERMISSION_MODE)? {
             config.text_permission_mode = mode;
         }
@@ -145,7 +142,7 @@ impl Context {
 
     fn extensions(&self) -> Result<ExtensionConfig> {
         let mut config = ExtensionConfig::default();
-        config.backend = self.backends_in(&settings::EXTENSION_BACKEND)?.into_iter().next();
+        config.backend = self.backend_in(&settings::EXTENSION_BACKEND)?;
         config.model = self.settings.parse(&settings::EXTENSION_MODEL)?;
         config.limit = self.settings.parse(&settings::EXTENSION_LIMIT)?.unwrap_or(config.limit);
         config.setup = self.settings.parse(&settings::EXTENSION_SETUP)?;
@@ -175,23 +172,29 @@ impl Context {
     fn add_tools(&self, config: &mut SwitchboardConfig) -> Result<()> {
         config.mcp_servers = McpEndpoint::read_all(&self.mcp_file, env::vars_os())?;
         config.secrets.extend(config.mcp_servers.values().flat_map(McpEndpoint::secrets));
+        let redactor = Redactor::new(config.secrets.iter().cloned());
+        terminal::redact_with(redactor.clone());
         config.private_paths.push(self.mcp_file.clone());
         let Some(path) = self.settings.get(&settings::AUDIT_LOG) else { return Ok(()) };
         let path = path::absolute(settings::expand_home(path))?;
         let log = AuditLog::open(&path).with_context(|| {
             format!("{}: cannot open {}", settings::AUDIT_LOG.name, path.display())
         })?;
-        let redactor = Redactor::new(config.secrets.iter().cloned());
         config.tool_policy.hooks.push(Arc::new(log.redacting(move |text| redactor.redact(text))));
         config.private_paths.push(path);
         Ok(())
     }
 
+    fn backend_in(&self, setting: &Setting) -> Result<Option<String>> {
+        self.settings.get(setting).map(|id| self.backend_id(id, setting)).transpose()
+    }
+
     fn backends_in(&self, list: &Setting) -> Result<Vec<String>> {
-        self.settings
-            .list(list)
-            .map(|id| Ok(self.registry.get(id).context(list.name)?.id.into()))
-            .collect()
+        self.settings.list(list).map(|id| self.backend_id(id, list)).collect()
+    }
+
+    fn backend_id(&self, id: &str, setting: &Setting) -> Result<String> {
+        Ok(self.registry.get(id).context(setting.name)?.id.into())
     }
 }
 

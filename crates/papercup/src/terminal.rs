@@ -1,14 +1,15 @@
 //! All that papercup prints or reads. Whatever is printed stays text: it cannot drive the terminal.
 
 use std::{
+    collections::BTreeSet,
     fmt::Display,
     io::{self, IsTerminal, Write},
-    sync::LazyLock,
+    sync::{LazyLock, PoisonError, RwLock},
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use papercup_agent::MAX_PROMPT_BYTES;
+use papercup_agent::{MAX_PROMPT_BYTES, Redactor};
 use serde::Serialize;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, Stdin},
@@ -20,6 +21,18 @@ use tokio::{
 static KEYBOARD: LazyLock<Mutex<(BufReader<Stdin>, Vec<u8>)>> =
     LazyLock::new(|| Mutex::new((BufReader::new(tokio::io::stdin()), Vec::new())));
 
+/// An error or a log entry can quote anything, and has passed through no agent's redactor.
+static REDACTOR: LazyLock<RwLock<Redactor>> = LazyLock::new(RwLock::default);
+
+/// Sets what is kept out of standard error from now on.
+pub(crate) fn redact_with(redactor: Redactor) {
+    *REDACTOR.write().unwrap_or_else(PoisonError::into_inner) = redactor;
+}
+
+pub(crate) fn redacted(text: &str) -> String {
+    REDACTOR.read().unwrap_or_else(PoisonError::into_inner).redact(text)
+}
+
 /// Writes to standard output.
 pub(crate) async fn print(text: impl Display) -> io::Result<()> {
     write(tokio::io::stdout(), inert(&text.to_string())).await
@@ -30,9 +43,10 @@ pub(crate) async fn print_json(value: &impl Serialize) -> Result<()> {
 }
 
 pub(crate) async fn print_encoded_json(mut json: String) -> io::Result<()> {
-    // JSON escapes the C0 controls itself, but not these, which can only be inside a string.
+    // JSON escapes the C0 controls itself, but not the others, which can only be inside a string.
     if !is_plain(&json) {
-        for control in '\u{7f}'..='\u{9f}' {
+        let found: BTreeSet<_> = json.chars().filter(|c| acts(*c) && *c != '\n').collect();
+        for control in found {
             json = json.replace(control, &format!("\\u{:04x}", u32::from(control)));
         }
     }
@@ -41,17 +55,17 @@ pub(crate) async fn print_encoded_json(mut json: String) -> io::Result<()> {
 
 /// Tells the user something, on standard error.
 pub(crate) async fn note(text: impl Display) {
-    write(tokio::io::stderr(), inert(&format!("papercup: {text}\n"))).await.ok();
+    prompt(format!("papercup: {text}\n")).await.ok();
 }
 
 /// Writes to standard error, where a question is seen even if the output is redirected.
 pub(crate) async fn prompt(text: impl Display) -> io::Result<()> {
-    write(tokio::io::stderr(), inert(&text.to_string())).await
+    write(tokio::io::stderr(), inert(&redacted(&text.to_string()))).await
 }
 
-/// Reports the error that ends the program.
-pub(crate) fn last_words(error: &anyhow::Error) {
-    io::stderr().write_all(inert(&format!("papercup: {error:#}\n")).as_bytes()).ok();
+/// Writes to standard error, and blocks: for the log, and the error that ends the program.
+pub(crate) fn complain(text: &str) {
+    io::stderr().write_all(inert(&redacted(text)).as_bytes()).ok();
 }
 
 /// Whether there is a keyboard, and a terminal to show a question on.
@@ -128,14 +142,15 @@ pub(crate) fn inert(text: &str) -> String {
         match character {
             '\n' | '\t' => shown.push(character),
             '\r' => {}
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(character.escape_unicode())
-            }
-            _ if character.is_control() => shown.extend(character.escape_unicode()),
+            _ if acts(character) => shown.extend(character.escape_unicode()),
             _ => shown.push(character),
         }
     }
     shown
+}
+
+fn acts(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Printable ASCII in lines, which most output is. It looks at every byte, so that it vectorises.

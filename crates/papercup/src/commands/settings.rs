@@ -6,20 +6,19 @@ use serde::Serialize;
 use crate::{args::Format, context::Context, table, terminal};
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct Row {
     name: &'static str,
     /// A secret shows only that it is set.
-    value: Option<&'a str>,
+    value: Option<String>,
     about: &'static str,
 }
 
 pub(super) async fn run(context: &Context, format: Format) -> Result<ExitCode> {
     let mut rows: Vec<_> = (context.known_settings().iter())
         .map(|setting| {
-            let value = context
-                .settings
-                .get(setting)
-                .map(|value| if setting.secret { "(set)" } else { value });
+            let value = context.settings.get(setting).map(|value| {
+                if setting.secret { "(set)".into() } else { terminal::redacted(value) }
+            });
             Row { name: setting.name, value, about: setting.about }
         })
         .collect();
@@ -30,7 +29,7 @@ pub(super) async fn run(context: &Context, format: Format) -> Result<ExitCode> {
     } else {
         let cells = rows
             .into_iter()
-            .map(|row| [row.name, row.value.unwrap_or_default(), row.about].map(String::from));
+            .map(|row| [row.name.into(), row.value.unwrap_or_default(), row.about.into()]);
         table::print(["SETTING", "VALUE", "SET IT TO"], cells).await?;
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,7 @@
 //! Settings: the environment, then the file named with `--env-file`, then `config.toml`.
 
 mod files;
+mod names;
 
 use std::{
     collections::BTreeMap,
@@ -10,8 +11,10 @@ use std::{
     str::FromStr,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use papercup_backend::Setting;
+
+pub(crate) use self::names::HOME;
 
 macro_rules! settings {
     ($($constant:ident = $setting:expr;)*) => {
@@ -36,10 +39,18 @@ settings! {
     TURN_TIMEOUT = Setting::plain("PAPERCUP_TURN_TIMEOUT_S", "the whole seconds that a turn may take; 1800 by default");
     DAILY_BUDGET = Setting::plain("BOT_DAILY_BUDGET_USD", "the most to spend in a day, in US dollars; no cap by default");
     AUDIT_LOG = Setting::plain("PAPERCUP_AUDIT_LOG", "a file in which to record tool calls");
-    LOG = Setting::plain("PAPERCUP_LOG", "a level such as `debug`, or `crate=level` pairs");
+    LOG = Setting::plain("PAPERCUP_LOG", "a level such as `debug` for papercup's own crates, and `crate=level` pairs for others");
     WHISPER_MODEL = Setting::plain("WHISPER_MODEL", "a Whisper size such as tiny, base or small (the default), or a folder");
     WHISPER_LANGUAGE = Setting::plain("WHISPER_LANGUAGE", "a language code such as `en`; by default it is detected");
-    PIPER_VOICE = Setting::plain("PIPER_VOICE", "a Piper voice's name or its .onnx file");
+    TURN_MODEL = Setting::plain("TURN_MODEL", "a Smart Turn v3 .onnx file, to judge the end of a turn by its sound as well");
+    LOCAL_VOICE = Setting::plain("LOCAL_VOICE", "Piper or Kokoro voices, each a name or a file, separated by commas; each speaks its own language");
+    TRANSCRIPTION_URL = Setting::plain("TRANSCRIPTION_BASE_URL", "the address of a server with OpenAI's transcription endpoint");
+    TRANSCRIPTION_KEY = Setting::secret("TRANSCRIPTION_API_KEY", "the transcription server's key");
+    TRANSCRIPTION_MODEL = Setting::plain("TRANSCRIPTION_MODEL", "a model of the transcription server");
+    SPEECH_URL = Setting::plain("SPEECH_BASE_URL", "the address of a server with OpenAI's speech endpoint");
+    SPEECH_KEY = Setting::secret("SPEECH_API_KEY", "the speech server's key");
+    SPEECH_MODEL = Setting::plain("SPEECH_MODEL", "a model of the speech server");
+    SPEECH_VOICE = Setting::plain("SPEECH_VOICE", "a voice of the speech server");
     ENGINE = Setting::plain("VOICE_ENGINE", "local (the default) or realtime");
     REALTIME_MODEL = Setting::plain("REALTIME_MODEL", "an OpenAI Realtime model");
     REALTIME_VOICE = Setting::plain("REALTIME_VOICE", "an OpenAI Realtime voice, such as marin or cedar");
@@ -55,48 +66,49 @@ settings! {
     HUB_TOKEN = Setting::secret("HF_TOKEN", "a Hugging Face token");
 }
 
+/// How the names end of other programs' variables that hold a key.
+const KEY_NAMES: [&str; 4] = ["_KEY", "_PASSWORD", "_SECRET", "_TOKEN"];
+/// A shorter value there, such as the password `postgres`, is also an ordinary word.
+const SHORTEST_FOREIGN_KEY: usize = 16;
+
 /// The values of the known settings. One that is empty counts as not set.
 pub(crate) struct Settings {
-    values: BTreeMap<&'static str, String>,
-    /// Where those came from that are not from `config.toml`.
-    #[cfg_attr(not(feature = "voice"), expect(dead_code))]
-    origins: BTreeMap<&'static str, &'static str>,
+    /// Each with where it came from.
+    values: BTreeMap<&'static str, (String, &'static str)>,
+    /// Every key in the three sources, also those that are overridden or another program's.
+    pub(crate) secrets: Vec<String>,
     pub(crate) warnings: Vec<String>,
 }
 
 impl Settings {
     pub(crate) fn load(known: &[Setting], config: &Path, env_file: Option<&Path>) -> Result<Self> {
-        let mut warnings = Vec::new();
-        let mut values = files::config(config, known)?;
-        let mut origins = BTreeMap::new();
-        if let Some(path) = env_file {
-            let from_file = files::env_file(path, known, &mut warnings)?;
-            origins.extend(from_file.iter().map(|(name, _)| (*name, "the --env-file")));
-            values.extend(from_file);
-        }
-        for setting in known {
-            let value = env::var_os(setting.name).map(|value| value.into_string()).transpose();
-            let value = value.map_err(|_| anyhow!("{} is not valid UTF-8", setting.name))?;
-            origins.extend(value.as_ref().map(|_| (setting.name, "the environment")));
-            values.extend(value.map(|value| (setting.name, value)));
-        }
+        let (mut values, mut secrets, mut warnings) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let env_file = env_file.map(|path| files::env_file(path, known, &mut warnings));
         // Later sources win.
-        let values = values.into_iter().map(|(name, value)| (name, value.trim().to_owned()));
-        Ok(Self {
-            values: values.filter(|(_, value)| !value.is_empty()).collect(),
-            origins,
-            warnings,
-        })
+        for (origin, entries) in [
+            ("config.toml", files::config(config, known)?),
+            ("the --env-file", env_file.transpose()?.unwrap_or_default()),
+            ("the environment", environment(known)?),
+        ] {
+            for (name, value) in entries {
+                let (setting, value) = (names::find(&name, known), value.trim());
+                secrets.extend(secret_in(&name, value, setting).map(Into::into));
+                if let Some(setting) = setting.filter(|_| !value.is_empty()) {
+                    values.insert(setting.name, (value.to_owned(), origin));
+                }
+            }
+        }
+        Ok(Self { values, secrets, warnings })
     }
 
     pub(crate) fn get(&self, setting: &Setting) -> Option<&str> {
-        self.values.get(setting.name).map(String::as_str)
+        self.values.get(setting.name).map(|(value, _)| value.as_str())
     }
 
     /// Where its value came from, if it has one.
     #[cfg(feature = "voice")]
     pub(crate) fn origin(&self, setting: &Setting) -> Option<&'static str> {
-        self.get(setting).map(|_| self.origins.get(setting.name).copied().unwrap_or("config.toml"))
+        self.values.get(setting.name).map(|(_, origin)| *origin)
     }
 
     pub(crate) fn parse<T: FromStr<Err: Display>>(&self, setting: &Setting) -> Result<Option<T>> {
@@ -109,11 +121,7 @@ impl Settings {
     /// False unless it is set.
     #[cfg(feature = "voice")]
     pub(crate) fn flag(&self, setting: &Setting) -> Result<bool> {
-        match self.get(setting).map(str::to_ascii_lowercase).as_deref() {
-            Some("true" | "yes" | "on" | "1") => Ok(true),
-            Some("false" | "no" | "off" | "0") | None => Ok(false),
-            Some(_) => self.parse(setting).map(Option::unwrap_or_default),
-        }
+        Ok(setting.is_on(self.get(setting))?)
     }
 
     pub(crate) fn list(&self, setting: &Setting) -> impl Iterator<Item = &str> {
@@ -122,10 +130,40 @@ impl Settings {
     }
 }
 
-/// Expands a leading `~`, which no shell has done for a value in a file or after a comma.
-pub(crate) fn expand_home(path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), env::home_dir()) {
+/// There, unlike in a file, a name in another letter case is another program's.
+fn environment(known: &[Setting]) -> Result<Vec<(String, String)>> {
+    let mut entries = Vec::new();
+    for (name, value) in env::vars_os() {
+        let name = name.to_string_lossy().into_owned();
+        match (names::find(&name, known), value.into_string()) {
+            (Some(setting), _) if setting.name != name => {}
+            (Some(_), Err(_)) => bail!("{name} is not valid UTF-8"),
+            (_, value) => entries.extend(value.ok().map(|value| (name, value))),
+        }
+    }
+    Ok(entries)
+}
+
+/// The part of a value that must never be shown.
+fn secret_in<'a>(name: &str, value: &'a str, setting: Option<&Setting>) -> Option<&'a str> {
+    match setting {
+        // It may have been pasted with `Bot ` in front.
+        Some(setting) if *setting == DISCORD_TOKEN => value.rsplit(' ').next(),
+        Some(setting) if setting.secret => Some(value),
+        // The password in an address.
+        Some(_) => Some(value.split_once("://")?.1.split_once('@')?.0.split_once(':')?.1),
+        None => {
+            let is_key = KEY_NAMES.iter().any(|end| name.ends_with(end));
+            let is_path = value.starts_with(['/', '~']);
+            (is_key && !is_path && value.len() >= SHORTEST_FOREIGN_KEY).then_some(value)
+        }
+    }
+}
+
+/// Expands a leading `~`, which no shell does in a file, after a comma or in `--flag=~/x`.
+pub(crate) fn expand_home(path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
+        _ => path.as_ref().into(),
     }
 }

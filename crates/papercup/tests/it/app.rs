@@ -166,6 +166,12 @@ impl Process {
         panic!("papercup never printed `{text}`, only:\n{}", self.printed);
     }
 
+    /// All that it printed, once it has ended.
+    pub(crate) fn rest_of_output(&mut self) -> &str {
+        self.printed.extend(self.lines.iter().map(|line| line + "\n"));
+        &self.printed
+    }
+
     pub(crate) fn stop(&mut self, signal: Signal) -> ExitStatus {
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
         self.child.wait().unwrap()

@@ -101,7 +101,7 @@ fn survives_a_kill(mut app: App, spawn_tool: &str) {
 }
 
 #[track_caller]
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
+pub(crate) fn wait_until(what: &str, holds: impl Fn() -> bool) {
     let deadline = Instant::now() + PATIENCE;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");

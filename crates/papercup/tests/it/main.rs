@@ -8,17 +8,24 @@ mod chat;
 mod discord;
 mod docs;
 mod extensions;
+mod faults;
 mod mcp;
 #[cfg(feature = "discord")]
 mod on_discord;
 #[cfg(feature = "voice")]
 mod realtime;
+#[cfg(feature = "voice")]
+mod remote_speech;
 mod screen;
 mod settings;
+mod settings_forms;
 mod setup;
 #[cfg(feature = "voice")]
 mod speech;
 #[cfg(feature = "voice")]
+mod speech_server;
+#[cfg(feature = "voice")]
 mod talk;
 mod tmux;
+mod trust;
 mod voices;
