@@ -17,6 +17,8 @@ pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
 /// Hooks may be files of the project, which an extension can edit.
 const NO_HOOKS: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+/// The project's files may also make up a whole repository, with a config that names commands.
+const NO_PLANTED_REPOSITORY: [&str; 2] = ["-c", "safe.bareRepository=explicit"];
 
 #[derive(Clone)]
 pub(super) struct Git {
@@ -122,7 +124,7 @@ impl Git {
 
     async fn start(&self, args: &[&str], input: Stdio) -> Result<Answer> {
         let mut command = Command::new("git");
-        command.arg("-C").arg(&self.folder).args(NO_HOOKS);
+        command.arg("-C").arg(&self.folder).args(NO_HOOKS).args(NO_PLANTED_REPOSITORY);
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(args);
         command.env_clear().envs(&self.environment);
         command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -82,6 +82,7 @@ impl<A: CliAgent> BaseCliBackend<A> {
         // Two processes must never write to one conversation.
         self.wait_for_latest_exit().await;
         let session = self.session.as_mut().ok_or(BackendError::NotStarted)?;
+        session.refuse_planted_repository().await?;
         let mut launch = self.cli.launch();
         self.agent.launch(session, launch.current_dir(session.working_dir()))?;
         if session.options.tool_server.is_some() {

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use papercup_backend::{
-    BackendError, NativeId, Notice, Result, SessionOptions, TurnContext, TurnEvent,
+    BackendError, NativeId, Notice, PermissionMode, Result, SessionOptions, TurnContext, TurnEvent,
 };
 
 use super::{blocking, create_private_folder};
@@ -77,6 +77,32 @@ impl Session {
     /// [`BackendConfig::state_dir`](papercup_backend::BackendConfig::state_dir) is set.
     pub fn state_folder(&self) -> &Path {
         &self.state_folder
+    }
+
+    /// A clone or an edit cannot supply a `.git`, but it can supply a folder that git takes for a
+    /// repository. Some agents run `git status` as they start, and so the commands in its config.
+    pub(super) async fn refuse_planted_repository(&self) -> Result<()> {
+        let Some(project) = self.options.directories.first().cloned() else { return Ok(()) };
+        let planted = blocking(move || {
+            let project = project.canonicalize().unwrap_or(project);
+            let has = |folder: &Path, name| folder.join(name).exists();
+            let mut folders = project
+                .ancestors()
+                .take_while(|folder| !has(folder, ".git/HEAD") && !folder.join(".git").is_file());
+            folders
+                .find(|it| has(it, "HEAD") && (has(it, "refs") || has(it, "commondir")))
+                .map(PathBuf::from)
+        });
+        match planted.await.map_err(|error| BackendError::Failed(error.to_string()))? {
+            Some(folder) if self.options.permission_mode != PermissionMode::BypassPermissions => {
+                Err(BackendError::Failed(format!(
+                    "git would take {} for a repository, whose config can run commands with all \
+                     your rights; choose a project outside it",
+                    folder.display()
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn take_notices(&mut self) -> Vec<Notice> {
