@@ -72,3 +72,25 @@ fn commands() {
             .collect::<String>(),
     );
 }
+
+#[test]
+fn every_promise_of_security_names_a_test_that_exists() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let sources: String = crate::trust::files_in(&root.join("crates"))
+        .iter()
+        .filter(|file| file.extension().is_some_and(|kind| kind == "rs"))
+        .map(|file| fs::read_to_string(file).unwrap())
+        .collect();
+    let page = fs::read_to_string(root.join("docs/security.md")).unwrap();
+    let tables = page.split("| Test |\n").skip(1);
+    let rows = tables.flat_map(|rest| rest.lines().skip(1).take_while(|row| row.starts_with('|')));
+    let rows: Vec<_> = rows.collect();
+    assert!(!rows.is_empty());
+    for row in rows {
+        let cell = row.rsplit('|').nth(1).unwrap();
+        for name in cell.split(',').map(|name| name.trim().trim_matches('`')) {
+            let is_defined = |rest| sources.contains(&format!("fn {name}({rest}"));
+            assert!(is_defined(")") || is_defined("subject: &Subject)"), "no test `{name}`: {row}");
+        }
+    }
+}
