@@ -5,8 +5,8 @@ use std::{path::Path, time::Duration};
 
 use crate::{app::App, parrot::Parrot, usage};
 
-const SIZES: [usize; 3] = [1000, 100_000, 1_000_000];
-const RUNS: u32 = 3;
+/// Bytes, and how many runs it takes to fill several ticks of the CPU's clock.
+const SIZES: [(usize, u32); 3] = [(1000, 8), (100_000, 2), (1_000_000, 1)];
 const END: &str = " The end.";
 const WHOLE: usize = usize::MAX;
 
@@ -32,8 +32,9 @@ pub(crate) fn run(binary: &Path) {
     println!("\n{:<52} {:>9} {:>9} {:>9}", "CPU ms", "1 kB", "100 kB", "1 MB");
     for args in [&["ask", "-"][..], &["chat"]] {
         let cost = |prompt: &str| {
-            let once = |_| assert!(app.run_with_input(args, prompt).ok().contains(END));
-            usage::cpu_time_of_children(|| (0..RUNS).for_each(once)) / RUNS
+            usage::cpu_time_of_children(|| {
+                assert!(app.run_with_input(args, prompt).ok().contains(END))
+            })
         };
         parrot.say(END, WHOLE);
         for (name, unit) in [("one line", WORDS), ("one word", ONE_WORD)] {
@@ -58,11 +59,9 @@ fn on_discord(mut app: App, parrot: &Parrot) {
     };
     replies("discord", parrot, || {
         let before = usage::cpu_time(bot.child.id());
-        for _ in 0..RUNS {
-            let thread = discord.owner().mention(discord.add_text_channel("sizes"), "Go on.");
-            app.runtime.block_on(discord.message(|it| it.channel == thread && ends(it)));
-        }
-        (usage::cpu_time(bot.child.id()) - before) / RUNS
+        let thread = discord.owner().mention(discord.add_text_channel("sizes"), "Go on.");
+        app.runtime.block_on(discord.message(|it| it.channel == thread && ends(it)));
+        usage::cpu_time(bot.child.id()) - before
     });
     discord.assert_no_violations();
 }
@@ -81,6 +80,7 @@ fn text(unit: &str, size: usize) -> String {
 }
 
 fn print(name: &str, cost: impl Fn(usize) -> Duration) {
-    let [small, middling, large] = SIZES.map(|size| cost(size).as_millis());
+    let [small, middling, large] = SIZES
+        .map(|(size, runs)| ((0..runs).map(|_| cost(size)).sum::<Duration>() / runs).as_millis());
     println!("{name:<52} {small:>9} {middling:>9} {large:>9}");
 }
