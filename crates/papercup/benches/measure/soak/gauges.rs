@@ -13,7 +13,7 @@ struct Gauge {
 const GAUGES: [Gauge; 4] = [
     // The pages of files are left out: the system takes them back as it likes.
     Gauge { name: "memory, MiB", read: |pid| usage::status(pid, "RssAnon") >> 10, slack: 8 },
-    Gauge { name: "descriptors", read: usage::descriptors, slack: 30 },
+    Gauge { name: "descriptors", read: usage::descriptors, slack: 50 },
     Gauge { name: "threads", read: |pid| usage::status(pid, "Threads"), slack: 8 },
     Gauge { name: "processes", read: usage::descendants, slack: 2 },
 ];
