@@ -5,7 +5,7 @@ pub(super) mod report;
 #[cfg(feature = "voice")]
 pub(super) mod sound;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -61,7 +61,9 @@ async fn git() -> Result<Finding> {
         "extensions need git {major}.{minor} or later; run `sudo apt install git` or `brew install git`"
     );
     let path = which::which("git").ok().with_context(|| format!("not found, and {fix}"))?;
-    let output = tokio::process::Command::new(path).arg("--version").output().await?;
+    let needed = env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME");
+    let mut git = tokio::process::Command::new(path);
+    let output = git.arg("--version").env_clear().envs(needed).output().await?;
     let name = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     let mut numbers = name.split([' ', '.']).filter_map(|part| part.parse().ok());
     ensure!(numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT), "found `{name}`, but {fix}");
