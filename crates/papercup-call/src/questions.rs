@@ -209,7 +209,7 @@ fn deed(action: &Action) -> Option<String> {
 }
 
 /// A yes or a no, if the words are that and nothing else: "yes, but first…" is neither.
-fn decision(words: &str) -> Option<Decision> {
+pub(crate) fn decision(words: &str) -> Option<Decision> {
     let words = plain(words);
     let (mut rest, mut found) = (words.as_str(), None);
     let phrases = [(YES, Some(Decision::Allow)), (NO, Some(Decision::Deny)), (COURTESIES, None)];

@@ -14,7 +14,8 @@ pub struct Guess {
     pub(super) text: String,
     /// The message before it.
     pub(super) follows: Option<MessageId>,
-    pub(super) verdict: oneshot::Sender<MessageId>,
+    /// Gives the way to pass on the message's id, once the turn has begun.
+    pub(super) begun: oneshot::Receiver<oneshot::Sender<MessageId>>,
 }
 
 impl Guess {
@@ -29,7 +30,8 @@ impl Guess {
     /// # Errors
     /// If the message cannot be stored.
     pub async fn confirm(self) -> Result<bool> {
-        let Self { agent, text, follows, verdict } = self;
+        let Self { agent, text, follows, begun } = self;
+        let Ok(verdict) = begun.await else { return Ok(false) };
         let _in_order = agent.0.submitting.lock().await;
         if verdict.is_closed() || agent.0.shared.state().last_queued != follows {
             return Ok(false);

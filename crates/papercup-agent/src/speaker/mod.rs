@@ -191,9 +191,9 @@ impl SpeakerAgent {
         }
         state.status.unfinished_turns += 1;
         let (outlet, reply) = Reply::channel(state.turns.child_token(), Placement::Next);
-        let (verdict, awaited) = oneshot::channel();
-        place.send(Request::Guess(GuessRequest { prompt: text.as_str().into(), outlet }, awaited));
-        Some((Guess { agent: self.clone(), text, follows: state.last_queued, verdict }, reply))
+        let (begin, begun) = oneshot::channel();
+        place.send(Request::Guess(GuessRequest { prompt: text.as_str().into(), outlet }, begin));
+        Some((Guess { agent: self.clone(), text, follows: state.last_queued, begun }, reply))
     }
 
     /// Gives a turn each to the messages that an earlier process stored and never began on, and

@@ -61,7 +61,6 @@ impl<'a> Relay<'a> {
     }
 
     /// The turn is tentative until `confirmation` resolves, and is cancelled if that gives false.
-
     pub(super) async fn run(
         self,
         backend: &mut Backend,

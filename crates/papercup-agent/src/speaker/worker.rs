@@ -19,8 +19,8 @@ use crate::{
 
 pub(super) enum Request {
     Turn(TurnRequest),
-    /// With the id that its message gets if it is confirmed.
-    Guess(GuessRequest, oneshot::Receiver<MessageId>),
+    /// When it begins, it sends back where to give its message's id if it is confirmed.
+    Guess(GuessRequest, oneshot::Sender<oneshot::Sender<MessageId>>),
     Interrupted {
         heard: String,
     },
@@ -88,8 +88,8 @@ impl Worker {
                     let end = AssertUnwindSafe(self.take_turn(&turn)).catch_unwind().await;
                     finish(&shared, turn.outlet, end.unwrap_or_else(|_| self.crashed())).await;
                 }
-                Request::Guess(guess, verdict) => {
-                    let end = AssertUnwindSafe(self.try_turn(&guess, verdict)).catch_unwind().await;
+                Request::Guess(guess, begin) => {
+                    let end = AssertUnwindSafe(self.try_turn(&guess, begin)).catch_unwind().await;
                     finish(&shared, guess.outlet, end.unwrap_or_else(|_| self.crashed())).await;
                 }
                 // The first report stands: a later one is about a turn that never began.
@@ -171,11 +171,11 @@ impl Worker {
         self.keep(turn.message, prompt, backlog, outcome).await
     }
 
-    /// Returning early drops `verdict`, so that the message gets an ordinary turn.
+    /// Returning early drops `begin`, so that the message gets an ordinary turn.
     async fn try_turn(
         &mut self,
         guess: &GuessRequest,
-        verdict: oneshot::Receiver<MessageId>,
+        begin: oneshot::Sender<oneshot::Sender<MessageId>>,
     ) -> Result<StopReason> {
         let shared = self.shared.clone();
         let (session, store) = (shared.session.id, shared.board.store());
@@ -186,6 +186,10 @@ impl Worker {
         let Some(running) = self.running.as_mut().filter(can_discard) else {
             return Ok(StopReason::Cancelled);
         };
+        let (confirm, verdict) = oneshot::channel();
+        if begin.send(confirm).is_err() {
+            return Ok(StopReason::Cancelled);
+        }
         running.retractable = None;
         let prompt =
             with_context(running, self.heard.clone(), &mut backlog, guess.prompt.clone()).await;

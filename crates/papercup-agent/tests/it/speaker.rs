@@ -159,5 +159,11 @@ async fn a_guess_gives_way_to_a_later_message_and_needs_a_backend_that_can_disca
     let typed = agent.turn("typed").await.unwrap();
     assert!(!guess.confirm().await.unwrap());
     assert_eq!(typed.text().await.unwrap(), "typed");
+    let change = agent.change(|settings| settings.backend = Some(OTHER.id.into()));
+    let (changed, confirmed) = tokio::join!(change, async {
+        let (guess, _reply) = agent.guess("spoken".into()).unwrap();
+        guess.confirm().await
+    });
+    assert!(changed.is_ok() && !confirmed.unwrap());
     assert!(Office::new().agent(OTHER, Mode::Voice).await.guess("spoken".into()).is_none());
 }

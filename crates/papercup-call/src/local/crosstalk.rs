@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use crate::questions::plain;
+use papercup_backend::Decision;
+
+use crate::questions::{decision, plain};
 
 /// An echo stops as soon as the reply is held, so it lasts only as long as it takes to notice it.
 const LONGEST_ECHO_SCRAP: Duration = Duration::from_millis(400);
 
-/// These interrupt however short they are, and even if the reply has just used them.
+/// These, like any no, interrupt however short they are, and even if the reply has just used them.
 const INTERRUPTIONS: &[&str] =
     &["stop", "wait", "no", "hey", "hold", "sorry", "잠깐", "아니", "그만"];
 /// What a listener says to show that they are following.
@@ -16,21 +18,40 @@ const BACKCHANNELS: &[&str] = &[
     "yeah", "음", "응",
 ];
 
-/// Whether `words`, which lasted `length` and began while `playing` was being said, should leave
-/// the reply to go on: they are its own echo, or a murmur of agreement.
-pub(super) fn is_crosstalk(words: &str, length: Duration, playing: &str) -> bool {
-    let (words, ours) = (plain(words), plain(playing));
-    let words: Vec<_> = words.split(' ').collect();
-    if words.len() <= 2 && words.iter().any(|word| INTERRUPTIONS.contains(word)) {
-        return false;
+/// What was on the line when the caller began.
+#[derive(Debug, Default)]
+pub(super) enum Backdrop {
+    #[default]
+    Nothing,
+    /// A silence in the middle of a reply, as while a tool runs.
+    Gap,
+    Words(String),
+}
+
+impl Backdrop {
+    /// Whether `words`, which lasted `length`, should leave the reply to go on: they are its own
+    /// echo, or a murmur of agreement.
+    pub(super) fn explains(&self, words: &str, length: Duration) -> bool {
+        let (decision, words) = (decision(words), plain(words));
+        let is_murmur = words.split(' ').all(|word| BACKCHANNELS.contains(&word));
+        let playing = match self {
+            Self::Nothing => return false,
+            // A "yeah" may answer what was asked just before the gap.
+            Self::Gap => return is_murmur && decision.is_none(),
+            Self::Words(playing) => playing,
+        };
+        let is_brief = words.split(' ').count() <= 2;
+        if decision == Some(Decision::Deny)
+            || is_brief && words.split(' ').any(|word| INTERRUPTIONS.contains(&word))
+        {
+            return false;
+        }
+        let is_repeat = format!(" {} ", plain(playing)).contains(&format!(" {words} "));
+        if playing.trim_end().ends_with(['?', '？']) && (is_murmur || decision.is_some()) {
+            return is_repeat;
+        }
+        length <= LONGEST_ECHO_SCRAP || is_murmur || is_repeat
     }
-    let is_murmur = words.iter().all(|word| BACKCHANNELS.contains(word) || *word == "yes");
-    if playing.trim_end().ends_with('?') && is_murmur {
-        return false;
-    }
-    length <= LONGEST_ECHO_SCRAP
-        || words.iter().all(|word| BACKCHANNELS.contains(word))
-        || format!(" {ours} ").contains(&format!(" {} ", words.join(" ")))
 }
 
 #[cfg(test)]
@@ -40,6 +61,25 @@ mod tests {
     const REPLY: &str = "There are no failures in the login test.";
     const LONG: Duration = Duration::from_secs(1);
     const SHORT: Duration = Duration::from_millis(250);
+
+    fn is_crosstalk(words: &str, length: Duration, playing: &str) -> bool {
+        Backdrop::Words(playing.into()).explains(words, length)
+    }
+
+    #[test]
+    fn a_short_answer_to_a_question_counts_unless_it_is_the_questions_echo() {
+        for words in ["Sure.", "네.", "Nope.", "Okay."] {
+            assert!(!is_crosstalk(words, SHORT, "Do you allow that?"), "{words}");
+        }
+        assert!(is_crosstalk("Allow.", SHORT, "Do you allow that?"));
+    }
+
+    #[test]
+    fn in_a_gap_only_a_murmur_is_passed_over() {
+        assert!(Backdrop::Gap.explains("Okay.", SHORT));
+        assert!(!Backdrop::Gap.explains("Why?", SHORT));
+        assert!(!Backdrop::Nothing.explains("Okay.", SHORT));
+    }
 
     #[test]
     fn echoes_and_murmurs_leave_the_reply_alone() {

@@ -10,7 +10,7 @@ mod spoken;
 mod tape;
 mod unfinished;
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use papercup_agent::{AgentError, ApprovalId, Guess};
 use papercup_audio::{Playback, Position};
@@ -20,14 +20,17 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 pub(crate) use self::listener::{Ears, Listener};
 use self::{
     chime::Chime,
+    crosstalk::Backdrop,
     listener::{Cue, Utterance},
     mouth::Mouth,
     speech::Speech,
 };
 use crate::{CallError, CallEvent, CallState, inbox::Inbox};
 
-/// How often the line is checked for silence while a reply is under way.
-const SILENCE_CHECK: Duration = Duration::from_millis(100);
+/// How often the line is checked while something is being said or awaited.
+const LINE_CHECK: Duration = Duration::from_millis(50);
+/// How long after our last word its echo can still be noticed.
+const ECHO_TIME: Duration = Duration::from_millis(300);
 
 pub(crate) async fn hold(
     listener: Listener,
@@ -42,7 +45,8 @@ pub(crate) async fn hold(
         caller: Caller::Quiet,
         answer: None,
         aside: None,
-        talked_over: None,
+        backdrop: Backdrop::Nothing,
+        last_played: None,
         guess: None,
         chime: Chime::default(),
         chimed_until: Position::default(),
@@ -66,8 +70,9 @@ struct Conversation {
     answer: Option<Speech>,
     /// An announcement, and the approval that it asks about.
     aside: Option<(Speech, Option<ApprovalId>)>,
-    /// What the reply was saying when the caller began, if it was playing.
-    talked_over: Option<String>,
+    /// What the caller began to speak over.
+    backdrop: Backdrop,
+    last_played: Option<(Instant, String)>,
     /// A reply that is being prepared in case the caller has finished.
     guess: Option<(Guess, Speech)>,
     chime: Chime,
@@ -78,7 +83,7 @@ struct Conversation {
 impl Conversation {
     async fn hold(mut self, mut listener: Listener) -> Result<(), CallError> {
         self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
-        let mut checks = interval(SILENCE_CHECK);
+        let mut checks = interval(LINE_CHECK);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             self.fill_lull();
@@ -88,30 +93,56 @@ impl Conversation {
             if self.caller == Caller::Gone && self.aside.is_none() {
                 self.inbox.deny_unanswered().await?;
             }
-            let is_answering = self.answer.is_some();
+            let is_talking = self.answer.is_some() || self.aside.is_some();
             let (answer, aside) = (self.answer.as_mut(), self.aside.as_mut());
             tokio::select! {
-                           biased;
-                           Some(finished) = async { Some(aside?.0.finished().await) } => {
-                               finished?;
-                               if let Some((_, Some(approval))) = self.aside.take().filter(|(speech, _)| speech.has_begun()) {
-                                   self.inbox.questions.heard(approval, Instant::now());
-                               }
-                           }
-                           Some(finished) = async { Some(answer?.finished().await) } => {
-                               finished?;
-                               self.answer = None;
-            self.chime.reset();
-                               self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
-                           }
-                           cue = listener.next(), if self.caller != Caller::Gone => self.follow(cue).await?,
-                           arrival = self.inbox.arrival() => drop(self.inbox.take(arrival).await),
-                           _ = checks.tick(), if is_answering => self.break_silence().await?,
-                       }
+                biased;
+                Some(finished) = async { Some(aside?.0.finished().await) } => {
+                    finished?;
+                    self.end_aside();
+                }
+                Some(finished) = async { Some(answer?.finished().await) } => {
+                    finished?;
+                    self.answer = None;
+                    self.chime.reset();
+                    self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
+                }
+                cue = listener.next(), if self.caller != Caller::Gone => self.follow(cue).await?,
+                arrival = self.inbox.arrival() => drop(self.inbox.take(arrival).await),
+                _ = checks.tick(), if is_talking => self.check_line().await?,
+            }
         }
     }
 
-    async fn break_silence(&mut self) -> Result<(), CallError> {
+    fn end_aside(&mut self) {
+        if let Some((speech, Some(approval))) = self.aside.take()
+            && speech.has_begun()
+        {
+            self.inbox.questions.heard(approval, Instant::now());
+        }
+    }
+
+    fn playing(&self) -> Option<String> {
+        let now = self.mouth.playback.played();
+        let mut speeches = self.aside.iter().map(|(speech, _)| speech).chain(&self.answer);
+        speeches.find_map(|speech| speech.playing_at(now))
+    }
+
+    /// What a sound that the caller makes now falls on.
+    fn backdrop(&mut self) -> Backdrop {
+        let still_echoes = self.last_played.take().filter(|(at, _)| at.elapsed() < ECHO_TIME);
+        match self.playing().or(still_echoes.map(|(_, words)| words)) {
+            Some(words) => Backdrop::Words(words),
+            None if self.answer.as_ref().is_some_and(Speech::has_begun) => Backdrop::Gap,
+            None => Backdrop::Nothing,
+        }
+    }
+
+    /// Notes what is being said, or breaks a long silence.
+    async fn check_line(&mut self) -> Result<(), CallError> {
+        if let Some(words) = self.playing() {
+            self.last_played = Some((Instant::now(), words));
+        }
         let playback = &self.mouth.playback;
         let is_playing = playback.played().max(self.chimed_until) < playback.end();
         let is_callers_turn =
@@ -163,8 +194,7 @@ impl Conversation {
             Ok(Cue::Sound) => {
                 self.caller = Caller::Sounding;
                 self.mouth.playback.pause();
-                let now = self.mouth.playback.played();
-                self.talked_over = self.answer.as_ref().and_then(|answer| answer.playing_at(now));
+                self.backdrop = self.backdrop();
                 return Ok(());
             }
             Ok(Cue::NoWords) => self.caller = Caller::Quiet,
@@ -172,10 +202,9 @@ impl Conversation {
             Ok(Cue::Said(utterance)) => {
                 self.caller = Caller::Quiet;
                 let length = utterance.ended - utterance.began;
-                let overlaps =
-                    |playing: String| crosstalk::is_crosstalk(&utterance.words, length, &playing);
-                if !self.talked_over.take().is_some_and(overlaps) {
-                    self.respond_to(utterance).await?;
+                let (backdrop, guess) = (mem::take(&mut self.backdrop), self.guess.take());
+                if !backdrop.explains(&utterance.words, length) {
+                    self.respond_to(utterance, guess).await?;
                 }
             }
             Err(CallError::Audio(error)) if error.is_fatal() => return Err(error.into()),
@@ -188,8 +217,11 @@ impl Conversation {
         Ok(())
     }
 
-    async fn respond_to(&mut self, utterance: Utterance) -> Result<(), CallError> {
-        let guess = self.guess.take();
+    async fn respond_to(
+        &mut self,
+        utterance: Utterance,
+        guess: Option<(Guess, Speech)>,
+    ) -> Result<(), CallError> {
         let is_for_agent = self.inbox.hear(&utterance.words, utterance.began).await;
         let mut aside = self.aside.take().map(|(speech, _)| speech);
         if !is_for_agent {

@@ -123,6 +123,12 @@ async fn a_long_silence_is_broken_by_a_chime() {
     assert_eq!(call(&[Say("hello")]).await.heard_ms, 1000);
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_echo_of_a_question_leaves_it_open() {
+    let call = call(&[Say("edit"), Wait(900), Say("that"), Wait(3000), Say("yes")]).await;
+    assert_eq!(call.synthesized, [EDIT, "Allow."]);
+}
+
 const EDIT: &str = "The agent wants to edit main.rs. Do you allow that?";
 
 #[tokio::test(start_paused = true)]

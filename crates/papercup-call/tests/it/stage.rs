@@ -21,9 +21,9 @@ const SAMPLES_PER_MS: usize = 16;
 pub(crate) const COUGH: &str = "";
 /// Stands among the prompts where the agent was told to forget the last one.
 pub(crate) const DISCARD: &str = "(discard)";
-const VOCABULARY: [&str; 14] = [
+const VOCABULARY: [&str; 15] = [
     COUGH, "story", "stop", "hello", "ponder", "fail", "edit", "make", "yes", "no", "okay", "here",
-    "to", "dawdle",
+    "to", "dawdle", "that",
 ];
 
 pub(crate) enum Sound {

@@ -27,16 +27,17 @@ async fn a_person_is_understood_at_any_rate() {
 async fn short_answers_survive() {
     let heard = hear(small().await, audio(ten_of_clubs())).await;
     assert_eq!(words(&heard.text).replace("10", "ten"), "ten of clubs");
-    let folder = tempfile::tempdir().expect("a folder");
     for answer in ["yes", "no"] {
-        // Unlike Piper, espeak-ng says a word the same way every time.
-        let path = folder.path().join(answer);
-        let mut espeak = Command::new("espeak-ng");
-        espeak.args(["-v", "en-us", "-w"]).arg(&path).arg(answer);
-        assert!(espeak.status().expect("run `cargo xtask setup`").success());
-        let spoken = file::read(path, SampleRate::SPEECH).expect("speech");
-        assert_eq!(words(&hear(small().await, spoken).await.text), answer);
+        assert_eq!(words(&hear(small().await, robotic("en-us", answer)).await.text), answer);
     }
+}
+
+fn robotic(language: &str, text: &str) -> Audio {
+    let folder = tempfile::tempdir().expect("a folder");
+    let (mut espeak, path) = (Command::new("espeak-ng"), folder.path().join("speech.wav"));
+    espeak.args(["-v", language, "-w"]).arg(&path).arg(text);
+    assert!(espeak.status().expect("run `cargo xtask setup`").success());
+    file::read(path, SampleRate::SPEECH).expect("speech")
 }
 
 #[tokio::test]
@@ -113,10 +114,13 @@ async fn a_projects_names_are_spelt_its_way_and_other_words_are_left_alone() {
 #[tokio::test]
 async fn the_last_language_settles_a_short_utterance_and_not_a_clear_sentence() {
     let (whisper, mut hints) = (load(options("tiny")).await, Hints::default());
-    let no = piper().await.synthesize("No.").await.expect("speech");
-    assert_eq!(hear(&whisper, no.clone()).await.language.as_deref(), Some("en"));
+    let word = robotic("es", "vale");
+    assert_ne!(hear(&whisper, word.clone()).await.language.as_deref(), Some("es"));
     hints.language = Some("es".into());
-    assert_eq!(whisper.transcribe_with(no, &hints).await.expect("a word").language, hints.language);
+    assert_eq!(
+        whisper.transcribe_with(word, &hints).await.expect("a word").language,
+        hints.language
+    );
     let heard = whisper.transcribe_with(audio(cold_hearted()), &hints).await.expect("words");
     assert_eq!(heard.language.as_deref(), Some("en"));
 }

@@ -115,6 +115,8 @@ pub(crate) struct Floor {
     parts: VecDeque<Part>,
     /// Where the last part that counts ends. No audio is in two parts.
     covered: u64,
+    /// The sound that goes on has been taken for noise, so only words hold the reply again.
+    in_noise: bool,
     orders: VecDeque<Order>,
 }
 
@@ -155,6 +157,10 @@ impl Floor {
     /// The result of an [`Order::Transcribe`].
     pub(crate) fn transcribed(&mut self, audio: &Range<u64>, words: Words) {
         if let Some(part) = self.parts.iter_mut().find(|part| part.audio == *audio) {
+            if self.in_noise && !words.text.is_empty() {
+                self.in_noise = false;
+                self.orders.push_back(Order::Hold { since: self.began });
+            }
             part.words = Some(words);
         }
         self.settle();
@@ -188,7 +194,7 @@ impl Floor {
         match self.caller {
             Caller::Speaking => return,
             Caller::Quiet | Caller::Stirring => {
-                self.began = at;
+                (self.began, self.in_noise) = (at, false);
                 self.orders.push_back(Order::Hold { since: at });
             }
             Caller::Paused { guessed: true, .. } => self.orders.push_back(Order::Retract),
@@ -230,10 +236,11 @@ impl Floor {
         self.parts.push_back(Part { audio: at..at, lull: None, words: Some(Words::default()) });
     }
 
-    /// Transcribes the last part up to now, unless that has been done in this lull.
+    /// Transcribes the last part up to now, unless that has been done in this lull or it is all lull.
     fn try_part(&mut self, lull: Option<u64>) {
-        if let Some(part) = self.parts.back_mut().filter(|part| lull.is_none() || part.lull != lull)
-        {
+        let has_news =
+            |part: &&mut Part| lull.is_none_or(|at| part.lull != lull && at > part.audio.start);
+        if let Some(part) = self.parts.back_mut().filter(has_news) {
             *part = Part { audio: part.audio.start..self.now, lull, words: None };
             self.covered = self.now;
             let (audio, is_draft) = (part.audio.clone(), lull.is_none());
@@ -254,7 +261,7 @@ impl Floor {
                 && (is_noise || audio.end - self.began >= LONGEST_UTTERANCE)
             {
                 self.hand_over(if is_noise { audio.start } else { audio.end });
-                self.began = audio.end;
+                (self.began, self.in_noise) = (audio.end, is_noise);
             }
         }
         let Caller::Paused { since, guessed } = self.caller else { return };

@@ -173,6 +173,18 @@ fn endless_noise_does_not_keep_a_question_from_being_answered() {
     assert_eq!(scene.words(0, "are you there"), []);
     scene.until(50_000);
     assert_eq!(scene.words(1, ""), [answer("are you there", 25_000)]);
+    scene.until(75_000);
+    assert_eq!(scene.words(2, "stop"), [Order::Hold { since: ms(50_000) }]);
+}
+
+#[test]
+fn silence_after_a_cut_is_not_transcribed() {
+    let mut scene = Scene::with_drafts();
+    scene.start(300);
+    assert_eq!(scene.waver(20_000..20_100), [transcribe(0, 20_100)]);
+    assert_eq!(scene.waver(20_000..20_150), []);
+    assert_eq!(scene.stop(20_000), []);
+    assert_eq!(scene.words(0, "all of it"), [guess("all of it", 20_000)]);
 }
 
 #[test]
