@@ -30,3 +30,11 @@ async fn a_server_whose_tool_names_are_taken_is_left_out_with_a_notice() {
     assert!(notices.contains("a_b is left out") && notices.contains("a_b__look"), "{notices}");
     assert_eq!(notices.matches("the MCP server").count(), 1, "{notices}");
 }
+
+#[tokio::test]
+async fn any_redactor_knows_a_servers_token() {
+    let runner = ToolRunner::new([], PermissionMode::Default);
+    let server = McpServer::start(runner, |_, _| ready(Decision::Deny)).await.unwrap();
+    let header = server.address().authorization();
+    assert_eq!(papercup_agent::Redactor::default().redact(&header), "Bearer [redacted]");
+}
