@@ -200,10 +200,11 @@ impl Office {
         self.until(|| !self.acknowledged().is_empty());
         self.expect_none(what, Self::unaccounted);
         self.expect_none(what, Self::unsettled);
-        self.count_outcomes();
         let text = self.text("Note");
-        let (id, receipt) = (self.user.say(self.channel, &text), receipt(&text));
+        // A thread whose agent died as it started has no session, and so needs the mention.
+        let (id, receipt) = (self.user.mention(self.channel, &text), receipt(&text));
         self.app.runtime.block_on(self.discord.bot_says(&receipt));
+        self.count_outcomes();
         self.sent.push(Sent { id, text });
         self.expect_none(what, Self::unsettled);
         self.expect_none(what, Self::lost_or_doubled);
