@@ -102,6 +102,7 @@ impl Switchboard {
     /// Until `stop`, reports the extensions whose worker has died, and tidies up after them. Every
     /// open session does this; it is for a front end that also tells the news of closed ones.
     pub async fn patrol_extensions(self, stop: CancellationToken) {
+        let Some(_turn) = stop.run_until_cancelled(self.turn_to_patrol()).await else { return };
         let mut rounds = tokio::time::interval(PATROL);
         rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while stop.run_until_cancelled(rounds.tick()).await.is_some() {

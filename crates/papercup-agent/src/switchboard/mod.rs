@@ -36,6 +36,7 @@ struct Inner {
     commands: Vec<Arc<dyn Command>>,
     slots: Mutex<HashMap<SessionId, Slot>>,
     said_once: Mutex<HashSet<&'static str>>,
+    patrol: tokio::sync::Mutex<()>,
 }
 
 impl Switchboard {
@@ -60,6 +61,7 @@ impl Switchboard {
             commands,
             slots: Mutex::default(),
             said_once: Mutex::default(),
+            patrol: ().into(),
         }))
     }
 
@@ -179,6 +181,11 @@ impl Switchboard {
     /// True once for each `topic`, for warnings that are not worth repeating.
     pub(crate) fn first_time(&self, topic: &'static str) -> bool {
         self.0.said_once.lock().unwrap_or_else(PoisonError::into_inner).insert(topic)
+    }
+
+    /// One patrol does for all sessions, so the others wait until it has ended.
+    pub(crate) async fn turn_to_patrol(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.0.patrol.lock().await
     }
 
     fn slot(&self, session: SessionId) -> Slot {
