@@ -6,6 +6,7 @@ mod builds;
 mod checks;
 mod dist;
 mod layers;
+mod models;
 mod release;
 mod system;
 mod workspace;
@@ -65,6 +66,24 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Keep 50 text sessions and 2 calls going, and fail on a leak or a lost reply
+    Soak {
+        /// How long. The first third is the warm-up, and idle sessions last for five minutes
+        #[arg(long, default_value_t = 30)]
+        minutes: u32,
+        /// The papercup to run, instead of a release build
+        #[arg(long)]
+        binary: Option<PathBuf>,
+    },
+    /// Kill the bot, workers, agents and calls at random points, and fail if anything is lost or left
+    Faults {
+        /// How many kills
+        #[arg(long, default_value_t = 200)]
+        rounds: u64,
+        /// Decides what is sent, who is killed and when
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// Write the model catalog's snapshot again, from the pinned genai-prices
     Prices,
 }
@@ -73,11 +92,13 @@ enum Task {
 enum Benchmark {
     /// A call, stage by stage
     Voice,
+    /// Transcribing and speaking alone, project names, and several calls at once
+    Speech,
     /// Time to first text through each coding agent
     Backends,
     /// The Realtime engine's own delays, in the tests' unoptimised build
     Realtime,
-    /// Listing and resuming among 10,000 sessions
+    /// Listing and resuming among 10,000 sessions, a session of 2,000 turns, and large messages
     Sessions,
 }
 
@@ -117,14 +138,20 @@ fn main() -> Result<()> {
         Task::Bench { what, args } => {
             set_up_tests(&sh)?;
             let name = what.to_possible_value().context("a benchmark has no name")?;
-            let binary = build_release(&sh)?.display().to_string();
-            // Only papercup has to be fast, so the harness shares the tests' build.
-            let harness = ["bench", "--workspace", "--profile=dev", "--bench=measure", "--"];
-            checks::on_loopback(
-                &sh,
-                harness,
-                &[vec![binary, name.get_name().into()], args].concat(),
-            )
+            measure(&sh, &build_release(&sh)?, [name.get_name().into()].into_iter().chain(args))
+        }
+        Task::Soak { minutes, binary } => {
+            set_up_tests(&sh)?;
+            let binary = binary.map_or_else(|| build_release(&sh), |it| Ok(started_in.join(it)))?;
+            measure(&sh, &binary, ["soak".into(), format!("--minutes={minutes}")])
+        }
+        Task::Faults { rounds, seed } => {
+            set_up_tests(&sh)?;
+            sh.set_var("PAPERCUP_KILLS", rounds.to_string());
+            sh.set_var("PAPERCUP_SEED", seed.to_string());
+            let test =
+                ["test", "--workspace", "--test=papercup", "faults::kills", "--", "--nocapture"];
+            checks::on_loopback(&sh, test, &[])
         }
         Task::Prices => {
             let python = agents::ensure(&sh, PRICES)?.with_file_name("python");
@@ -155,19 +182,14 @@ fn set_up_tests(sh: &Shell) -> Result<()> {
     system::install(sh, &[system::CALLS, system::TESTS].concat())?;
     agents::install(sh)?;
     cmd!(sh, "cargo test --workspace --locked --no-run").run()?;
+    models::fetch(sh, &binary("debug")?)
+}
 
-    // papercup fetches a model when it first needs it, and the tests have no network.
-    let (papercup, scratch) = (binary("debug")?, sh.create_temp_dir()?);
-    let sound = scratch.path().join("sound.wav");
-    let run = |command: xshell::Cmd| {
-        let defaults = command.env("PAPERCUP_HOME", scratch.path()).env_remove("PIPER_VOICE");
-        defaults.quiet().ignore_stdout().run()
-    };
-    run(cmd!(sh, "{papercup} say Ready. --output {sound}"))?;
-    for model in ["tiny", "small"] {
-        run(cmd!(sh, "{papercup} transcribe {sound}").env("WHISPER_MODEL", model))?;
-    }
-    Ok(())
+fn measure(sh: &Shell, binary: &Path, args: impl IntoIterator<Item = String>) -> Result<()> {
+    // Only papercup has to be fast, so the harness shares the tests' build.
+    let harness = ["bench", "--workspace", "--profile=dev", "--bench=measure", "--"];
+    let args: Vec<_> = [binary.display().to_string()].into_iter().chain(args).collect();
+    checks::on_loopback(sh, harness, &args)
 }
 
 fn build_release(sh: &Shell) -> Result<PathBuf> {
