@@ -267,8 +267,7 @@ impl Place {
 
     async fn repay(&self) {
         let repaid = self.update(|record| {
-            let has_more = self.debts.fetch_sub(1, Relaxed) > 1;
-            record.is_answering &= has_more || self.hub.stopping.is_cancelled();
+            record.is_answering &= self.debts.fetch_sub(1, Relaxed) > 1;
         });
         self.log(repaid.await);
     }
