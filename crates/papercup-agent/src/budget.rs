@@ -1,5 +1,7 @@
 //! Tokens and dollars per day, and the cap on them.
 
+use std::{fmt, ops::AddAssign};
+
 use papercup_backend::{BackendInfo, Cost, Usage};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
@@ -58,6 +60,30 @@ impl Spending {
     }
 }
 
+impl AddAssign for Spending {
+    fn add_assign(&mut self, more: Self) {
+        self.tokens = self.tokens.saturating_add(more.tokens);
+        self.usd += more.usd;
+        self.subscription_tokens =
+            self.subscription_tokens.saturating_add(more.subscription_tokens);
+        self.unpriced_tokens = self.unpriced_tokens.saturating_add(more.unpriced_tokens);
+    }
+}
+
+/// Such as `$0.12 for 5000 tokens, 800 under a subscription`.
+impl fmt::Display for Spending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "${:.2} for {} tokens", self.usd, self.tokens)?;
+        [
+            (self.subscription_tokens, "under a subscription"),
+            (self.unpriced_tokens, "at an unknown price"),
+        ]
+        .into_iter()
+        .filter(|(tokens, _)| *tokens > 0)
+        .try_for_each(|(tokens, how)| write!(f, ", {tokens} {how}"))
+    }
+}
+
 /// Today's spending by every process that shares the store. A day is the machine's local one.
 #[derive(Debug, Clone)]
 pub struct Budget {
@@ -102,8 +128,17 @@ impl Budget {
     /// [`AgentError::OverBudget`].
     pub async fn check(&self) -> Result<()> {
         let Some(cap) = self.cap().await? else { return Ok(()) };
-        let spent = self.today().await?.iter().fold(0.0, |sum, (_, spending)| sum + spending.usd);
+        let spent = self.usd_today().await?;
         if spent < cap { Ok(()) } else { Err(AgentError::OverBudget { cap, spent }) }
+    }
+
+    /// What all have spent today, in US dollars.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub async fn usd_today(&self) -> Result<f64> {
+        // The `sum` of no floats is -0.0, which shows with its sign.
+        Ok(self.today().await?.iter().fold(0.0, |sum, (_, spending)| sum + spending.usd))
     }
 
     /// What each has used today.

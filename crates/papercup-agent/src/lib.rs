@@ -13,6 +13,7 @@ mod settings;
 mod speaker;
 mod store;
 mod switchboard;
+mod text;
 
 pub use approvals::{ApprovalId, Asker, PendingApproval, Verdict};
 pub use budget::{Budget, Spender, Spending};

@@ -6,6 +6,8 @@ use papercup_backend::{Effort, Mode, PermissionMode};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use crate::text::clip;
+
 /// The choices that shape a session's agent. What is `None` or empty follows the defaults.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -114,13 +116,6 @@ impl Streaming {
     pub fn describe(self, event: &papercup_backend::TurnEvent) -> Option<String> {
         use papercup_backend::TurnEvent::{ToolResult, ToolStart};
 
-        let clip = |text: &str, chars| {
-            let text = text.trim();
-            match text.char_indices().nth(chars) {
-                Some((end, _)) => format!("{}…", &text[..end]),
-                None => text.into(),
-            }
-        };
         match (self, event) {
             (Self::Off, _) => None,
             (_, ToolStart(call)) => {

@@ -5,7 +5,7 @@ use super::{
     ParamKind::{Backend, Choice, Text},
     command,
 };
-use crate::{Budget, Catalog, Desk, Result, Spending};
+use crate::{Budget, Catalog, Desk, Result};
 
 const SESSIONS_SHOWN: u32 = 20;
 
@@ -79,32 +79,18 @@ async fn budget(desk: &Desk, args: &Args) -> Result<Output> {
         budget.set_cap(cap).await?;
     }
     let (today, cap) = (budget.today().await?, budget.cap().await?);
-    let spent = today.iter().fold(0.0, |sum, (_, spending)| sum + spending.usd);
+    let spent = budget.usd_today().await?;
     let mut lines = vec![match cap {
         Some(cap) => format!("Today: ${spent:.2} of ${cap:.2}"),
         None => format!("Today: ${spent:.2}, with no cap"),
     }];
-    lines.extend(
-        today.iter().map(|(spender, spending)| format!("- {spender}: {}", describe(spending))),
-    );
+    lines.extend(today.iter().map(|(spender, spending)| format!("- {spender}: {spending}")));
     if asked.is_some_and(|asked| asked != cap) {
         lines.push(
             "The cap in BOT_DAILY_BUDGET_USD still holds; this command can only lower it.".into(),
         );
     }
     Ok(lines.join("\n").into())
-}
-
-pub(crate) fn describe(spending: &Spending) -> String {
-    let parts = [
-        (spending.subscription_tokens, "under a subscription"),
-        (spending.unpriced_tokens, "at an unknown price"),
-    ];
-    let parts = parts
-        .into_iter()
-        .filter(|(tokens, _)| *tokens > 0)
-        .map(|(tokens, how)| format!(", {tokens} {how}"));
-    format!("${:.2} for {} tokens{}", spending.usd, spending.tokens, parts.collect::<String>())
 }
 
 async fn help(desk: &Desk, _: &Args) -> Result<Output> {

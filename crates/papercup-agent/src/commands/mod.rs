@@ -14,7 +14,6 @@ use futures_util::future::BoxFuture;
 use papercup_backend::{Notice, async_trait};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::lists::describe as describe_spending;
 pub use self::spec::{Args, CommandSpec, Param, ParamKind};
 use crate::{Desk, Result};
 

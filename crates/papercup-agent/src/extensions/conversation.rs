@@ -7,8 +7,8 @@ use papercup_backend::{
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{ExtensionId, report::clip, script, worker::Run};
-use crate::{AgentError, Asker, Result, Spender, Spending, Store, Streaming};
+use super::{ExtensionId, script, worker::Run};
+use crate::{AgentError, Asker, Result, Spender, Spending, Store, Streaming, text::clip};
 
 /// More is kept than is shown, so that a key is never cut before it is redacted.
 const REPLY_BYTES: usize = 64 << 10;
@@ -135,7 +135,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn ask(&self, mut approval: Approval, approvals: &mut JoinSet<()>) {
+    fn ask(&self, approval: Approval, approvals: &mut JoinSet<()>) {
         let terms = &self.extension.terms;
         if let Action::Command { command } = &approval.request().action
             && terms
@@ -148,23 +148,12 @@ impl Run<'_> {
         }
         let (board, session) = (self.board.clone(), self.extension.session);
         let asker = Asker::Extension(self.extension.name.clone());
-        approvals.spawn(async move {
-            let request = approval.request().clone();
-            let decision = board.ask(session, asker, request, approval.withdrawn()).await;
-            approval.answer(decision.unwrap_or_else(|error| {
-                tracing::warn!("denied a request that could not be put to the user: {error}");
-                Decision::Deny
-            }));
-        });
+        approvals.spawn(board.see_to(session, asker, approval));
     }
 
     async fn spend(&mut self, info: &BackendInfo, usage: &Usage) -> Result<()> {
-        let (more, spent) = (Spending::of(usage, Some(info)), &mut self.extension.evidence.spent);
-        spent.usd += more.usd;
-        spent.tokens = spent.tokens.saturating_add(more.tokens);
-        spent.subscription_tokens =
-            spent.subscription_tokens.saturating_add(more.subscription_tokens);
-        spent.unpriced_tokens = spent.unpriced_tokens.saturating_add(more.unpriced_tokens);
+        let more = Spending::of(usage, Some(info));
+        self.extension.evidence.spent += more;
         self.store_evidence().await?;
         self.board.budget().spend(Spender::Extensions, more).await
     }

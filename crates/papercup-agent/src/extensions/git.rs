@@ -9,8 +9,8 @@ use std::{
 
 use tokio::{io::AsyncReadExt, process::Command};
 
-use super::{config::Environment, liveness::Lock};
-use crate::{AgentError, Result};
+use super::config::Environment;
+use crate::{AgentError, Result, store::Lock, text::clip};
 
 /// Output past this is dropped.
 pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
@@ -115,7 +115,7 @@ impl Git {
 
     /// Like [`run`](Self::run). Git outlives a process that is killed, and keeps `lock` until it ends.
     pub(super) async fn run_holding(&self, args: &[&str], lock: &Lock) -> Result<String> {
-        self.start(args, lock.share().map_err(cannot_run)?.into()).await?.required(args)
+        self.start(args, lock.for_child().map_err(cannot_run)?.into()).await?.required(args)
     }
 
     pub(super) async fn ask(&self, args: &[&str]) -> Result<Answer> {
@@ -158,5 +158,5 @@ fn cannot_run(cause: io::Error) -> AgentError {
 fn failure(args: &[&str], complaint: &str) -> AgentError {
     let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
     let command = args.first().copied().unwrap_or_default();
-    AgentError::refused(format!("git {command} failed: {}", super::report::clip(&complaint, 600)))
+    AgentError::refused(format!("git {command} failed: {}", clip(&complaint, 600)))
 }

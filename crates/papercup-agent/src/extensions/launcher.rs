@@ -14,8 +14,11 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Extension, ExtensionId, ExtensionState, liveness::Lock, records};
-use crate::{AgentError, Result, Switchboard, store::off_thread};
+use super::{Extension, ExtensionId, ExtensionState, records};
+use crate::{
+    AgentError, Result, Switchboard,
+    store::{Lock, off_thread},
+};
 
 const COMPLAINT_BYTES: u64 = 4 << 10;
 /// After this long, a worker that has yet to report is left to start in its own time.

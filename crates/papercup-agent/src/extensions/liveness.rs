@@ -4,11 +4,7 @@
 //! releases however they end. It is taken in the transaction that makes the extension active, so
 //! nobody sees the one without the other.
 
-use std::{
-    fs::{self, File, TryLockError},
-    io,
-    time::Duration,
-};
+use std::{fs, io, time::Duration};
 
 use rusqlite::Transaction;
 use tokio::time::MissedTickBehavior;
@@ -21,46 +17,23 @@ use super::{
 };
 use crate::{
     Result, Store, Switchboard,
-    store::{lock_file, off_thread},
+    store::{Lock, off_thread},
 };
 
 const PATROL: Duration = Duration::from_secs(2);
 const UNTIDY: &str = "stage IN ('making', 'leaving') AND state NOT IN ('starting', 'running')";
 
-pub(super) struct Lock(File);
-
-impl Lock {
-    /// A descriptor through which a child goes on holding the lock if this process is killed.
-    pub(super) fn share(&self) -> io::Result<File> {
-        self.0.try_clone()
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing would not do: a child that is just being started may still share the descriptor.
-        self.0.unlock().ok();
-    }
-}
-
 /// Shows that the extension has a worker, for as long as it is held.
 pub(super) fn sign_of_life(store: &Store, id: ExtensionId) -> rusqlite::Result<Lock> {
-    let file = life_file(store, id)?;
-    file.lock_shared().map_err(in_transaction)?;
-    Ok(Lock(file))
+    Lock::shared(store.folder(), &lock_name(id)).map_err(in_transaction)
 }
 
 fn is_dead(store: &Store, id: ExtensionId) -> rusqlite::Result<bool> {
-    let lock = Lock(life_file(store, id)?);
-    match lock.0.try_lock() {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(cause)) => Err(in_transaction(cause)),
-    }
+    Ok(Lock::if_free(store.folder(), &lock_name(id)).map_err(in_transaction)?.is_some())
 }
 
-fn life_file(store: &Store, id: ExtensionId) -> rusqlite::Result<File> {
-    lock_file(store.folder(), &format!("extension-{id}")).map_err(in_transaction)
+fn lock_name(id: ExtensionId) -> String {
+    format!("extension-{id}")
 }
 
 fn in_transaction(cause: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
@@ -115,12 +88,7 @@ impl Switchboard {
     /// Held while a settled extension is merged, discarded, resumed or tidied, in any process.
     pub(super) async fn lock_folders(&self) -> Result<Lock> {
         let folder = self.store().folder().to_owned();
-        off_thread(move || -> Result<Lock> {
-            let file = lock_file(&folder, "extensions")?;
-            file.lock().map_err(cannot_use(&folder))?;
-            Ok(Lock(file))
-        })
-        .await
+        Ok(off_thread(move || Lock::exclusive(&folder, "extensions")).await?)
     }
 
     /// Removes the folders that are half made or no longer wanted.

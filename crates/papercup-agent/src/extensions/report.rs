@@ -1,7 +1,9 @@
 //! What is said to an extension and about it.
 
 use super::{Evidence, Extension, ExtensionState};
-use crate::{AgentError, Asker, Bulletin, FollowUp, PendingApproval, Result, Switchboard};
+use crate::{
+    AgentError, Asker, Bulletin, FollowUp, PendingApproval, Result, Switchboard, text::clip,
+};
 
 const BRIEFING: &str = "You are a background worker, and nobody is watching. Do the whole task \
 without asking questions: decide for yourself, and say what you decided. Change files only inside \
@@ -76,7 +78,7 @@ impl Extension {
             _ => {}
         }
         lines.extend(check.iter().map(|check| format!("Check: {check}")));
-        lines.push(format!("Cost: {}", crate::commands::describe_spending(spent)));
+        lines.push(format!("Cost: {spent}"));
         lines.extend(notices.iter().map(|notice| format!("Note: {notice}")));
         Bulletin { headline, text: lines.join("\n"), follow_ups: self.follow_ups() }
     }
@@ -171,12 +173,4 @@ impl Switchboard {
 
 pub(super) fn unknown(name: &str) -> AgentError {
     AgentError::refused(format!("there is no extension `{}`", clip(name, 60)))
-}
-
-pub(super) fn clip(text: &str, chars: usize) -> String {
-    let text = text.trim();
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
-    }
 }

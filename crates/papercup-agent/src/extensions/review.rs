@@ -2,12 +2,10 @@
 
 use rusqlite::params;
 
-use super::{
-    Extension, ExtensionState, Stage, git::MAX_OUTPUT_BYTES, liveness::Lock, worktree::Worktree,
-};
+use super::{Extension, ExtensionState, Stage, git::MAX_OUTPUT_BYTES, worktree::Worktree};
 use crate::{
     AgentError, Output, Result, Role, Switchboard,
-    store::{self, sql::Word},
+    store::{self, Lock, sql::Word},
 };
 
 impl Switchboard {

@@ -1,17 +1,18 @@
 //! One run of an extension, from its folder to its result.
 
-use std::fs::DirBuilder;
-
 use rusqlite::Transaction;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Extension, ExtensionId, ExtensionState, ScriptOutcome, Stage,
-    liveness::{Lock, sign_of_life},
+    liveness::sign_of_life,
     records, script,
     worktree::{Worktree, cannot_use},
 };
-use crate::{AgentError, Result, Switchboard, store::off_thread};
+use crate::{
+    AgentError, Result, Switchboard,
+    store::{Lock, off_thread, private_folder},
+};
 
 pub(super) struct Run<'a> {
     pub(super) board: &'a Switchboard,
@@ -120,12 +121,7 @@ impl Run<'_> {
         }
         self.reach(Stage::Making).await?;
         let folder = self.extension.folder.clone();
-        let made = off_thread(move || {
-            let mut builder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(folder)
-        });
+        let made = off_thread(move || private_folder(&folder));
         made.await.map_err(cannot_use(&self.extension.folder))?;
         self.extension.git_dir = match Worktree::of(&self.extension, self.board) {
             Some(worktree) => Some(worktree.add(self.alive).await?),

@@ -6,8 +6,12 @@ use std::{
     path::Path,
 };
 
-use super::{Extension, Origin, Stage, git::Git, liveness::Lock, report::clip};
-use crate::{AgentError, Result, Switchboard, store::off_thread};
+use super::{Extension, Origin, Stage, git::Git};
+use crate::{
+    AgentError, Result, Switchboard,
+    store::{Lock, off_thread},
+    text::clip,
+};
 
 pub(super) struct Worktree<'a> {
     extension: &'a Extension,

@@ -1,8 +1,12 @@
 //! A turn that begins before it is sure that the user has finished.
 
+use papercup_backend::Capability;
 use tokio::sync::oneshot;
 
-use super::SpeakerAgent;
+use super::{
+    MAX_PROMPT_BYTES, Placement, Reply, SpeakerAgent, Status,
+    request::{GuessRequest, Request},
+};
 use crate::{AgentError, Result, store::MessageId};
 
 /// The right to make a turn from [`SpeakerAgent::guess`] count. Dropping it takes the turn back:
@@ -10,12 +14,31 @@ use crate::{AgentError, Result, store::MessageId};
 #[derive(Debug)]
 #[must_use = "dropping a guess takes its turn back"]
 pub struct Guess {
-    pub(super) agent: SpeakerAgent,
-    pub(super) text: String,
+    agent: SpeakerAgent,
+    text: String,
     /// The message before it.
-    pub(super) follows: Option<MessageId>,
+    follows: Option<MessageId>,
     /// Gives the way to pass on the message's id, once the turn has begun.
-    pub(super) begun: oneshot::Receiver<oneshot::Sender<MessageId>>,
+    begun: oneshot::Receiver<oneshot::Sender<MessageId>>,
+}
+
+impl SpeakerAgent {
+    /// Begins on `text` before it is sure that the user has finished. Nothing is stored and no
+    /// tool runs until [`Guess::confirm`]. `None` if the agent is busy or cannot take a turn back.
+    pub fn guess(&self, text: String) -> Option<(Guess, Reply)> {
+        let place = self.reserve().ok()?;
+        let mut state = self.0.shared.state();
+        let is_fit = !text.trim().is_empty() && text.len() <= MAX_PROMPT_BYTES;
+        let Status { backend, unfinished_turns, .. } = state.status;
+        if !is_fit || unfinished_turns > 0 || !backend.can(Capability::Discard) {
+            return None;
+        }
+        state.status.unfinished_turns += 1;
+        let (outlet, reply) = Reply::channel(state.turns.child_token(), Placement::Next);
+        let (begin, begun) = oneshot::channel();
+        place.send(Request::Guess(GuessRequest { prompt: text.as_str().into(), outlet }, begin));
+        Some((Guess { agent: self.clone(), text, follows: state.last_queued, begun }, reply))
+    }
 }
 
 impl Guess {

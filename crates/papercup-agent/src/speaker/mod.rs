@@ -4,22 +4,26 @@ mod guess;
 mod notes;
 mod relay;
 mod reply;
+mod request;
 mod running;
 mod worker;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use papercup_backend::{BackendInfo, Capability, Mode, Notice, PermissionMode};
+use papercup_backend::{BackendInfo, Mode, Notice, PermissionMode};
 use tokio::sync::{
     mpsc::{self, error::TrySendError},
     oneshot,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::worker::{GuessRequest, Request, TurnRequest, Worker};
 pub use self::{
     guess::Guess,
     reply::{Placement, Reply, Submission},
+};
+use self::{
+    request::{Request, TurnRequest},
+    worker::Worker,
 };
 use crate::{
     AgentError, NewsFeed, Preferences, Result, Role, SessionId, SessionName, SessionSettings,
@@ -177,23 +181,6 @@ impl SpeakerAgent {
             board.store().add_prompt(self.id(), board.redactor().redact(&prompt.text), key);
         let message = stored.await?.ok_or(AgentError::Duplicate)?;
         Ok(self.enqueue(place, message, prompt, steer))
-    }
-
-    /// Begins on `text` before it is sure that the user has finished. Nothing is stored and no
-    /// tool runs until [`Guess::confirm`]. `None` if the agent is busy or cannot take a turn back.
-    pub fn guess(&self, text: String) -> Option<(Guess, Reply)> {
-        let place = self.reserve().ok()?;
-        let mut state = self.0.shared.state();
-        let is_fit = !text.trim().is_empty() && text.len() <= MAX_PROMPT_BYTES;
-        let Status { backend, unfinished_turns, .. } = state.status;
-        if !is_fit || unfinished_turns > 0 || !backend.can(Capability::Discard) {
-            return None;
-        }
-        state.status.unfinished_turns += 1;
-        let (outlet, reply) = Reply::channel(state.turns.child_token(), Placement::Next);
-        let (begin, begun) = oneshot::channel();
-        place.send(Request::Guess(GuessRequest { prompt: text.as_str().into(), outlet }, begin));
-        Some((Guess { agent: self.clone(), text, follows: state.last_queued, begun }, reply))
     }
 
     /// Gives a turn each to the messages that an earlier process stored and never began on, and

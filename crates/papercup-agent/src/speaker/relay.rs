@@ -1,15 +1,15 @@
 //! One turn in flight: passes its events on, and sees to what they ask for.
 
 use papercup_backend::{
-    Approval, Backend, BackendInfo, Capability, Decision, Notice, Prompt, StopReason, Turn,
-    TurnEvent, TurnHandle, Usage,
+    Approval, Backend, BackendInfo, Capability, Notice, Prompt, StopReason, Turn, TurnEvent,
+    TurnHandle, Usage,
 };
 use tokio::task::JoinSet;
 
 use super::{
     Shared,
     reply::Outlet,
-    worker::{Queue, Request, finish},
+    request::{Queue, Request, finish},
 };
 use crate::{
     AgentError, Asker, Result, Spender, Spending, StreamRedactor, Streaming, store::MessageId,
@@ -210,16 +210,9 @@ impl Events<'_> {
         }
     }
 
-    fn ask(&mut self, mut approval: Approval) {
+    fn ask(&mut self, approval: Approval) {
         let (board, session) = (self.shared.board.clone(), self.shared.session.id);
-        self.approvals.spawn(async move {
-            let request = approval.request().clone();
-            let decision = board.ask(session, Asker::Speaker, request, approval.withdrawn()).await;
-            approval.answer(decision.unwrap_or_else(|error| {
-                tracing::warn!("denied a request that could not be put to the user: {error}");
-                Decision::Deny
-            }));
-        });
+        self.approvals.spawn(board.see_to(session, Asker::Speaker, approval));
     }
 
     async fn spend(&self, info: &BackendInfo, usage: &Usage) -> Result<()> {

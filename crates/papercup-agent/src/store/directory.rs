@@ -1,12 +1,10 @@
 //! Finding, listing, making and deleting sessions.
 
-use std::fs::{File, TryLockError};
-
 use rusqlite::{OptionalExtension, Row, Transaction, params};
 use serde::Serialize;
 
 use super::{
-    SessionName, Store, StoreError, off_thread, open,
+    Lock, SessionName, Store, StoreError, lock, off_thread,
     sql::{Json, row_id},
 };
 use crate::{Preferences, SessionSettings};
@@ -46,17 +44,6 @@ impl SessionSummary {
             preferences: row.get::<_, Json<_>>(3)?.0,
             updated_at: row.get(4)?,
         })
-    }
-}
-
-/// Keeps other processes out of a session.
-#[derive(Debug)]
-pub(super) struct SessionLock(File);
-
-impl Drop for SessionLock {
-    fn drop(&mut self) {
-        // Closing would not do: a child that is just being started may still share the descriptor.
-        self.0.unlock().ok();
     }
 }
 
@@ -142,7 +129,7 @@ impl Store {
 
     /// Only for a deleted session. Its id is never used again, so nobody will want the lock.
     pub(super) async fn remove_lock_file(&self, session: SessionId) {
-        let path = open::lock_path(self.folder(), &lock_name(session));
+        let path = lock::path(self.folder(), &lock_name(session));
         off_thread(move || std::fs::remove_file(path).ok()).await;
     }
 
@@ -162,17 +149,11 @@ impl Store {
         .await
     }
 
-    pub(super) async fn lock_session(
-        &self,
-        session: &SessionSummary,
-    ) -> Result<SessionLock, StoreError> {
+    /// Keeps other processes out of a session.
+    pub(super) async fn lock_session(&self, session: &SessionSummary) -> Result<Lock, StoreError> {
         let (folder, name) = (self.folder().to_owned(), lock_name(session.id));
-        let file = off_thread(move || open::lock_file(&folder, &name)).await?;
-        match file.try_lock() {
-            Ok(()) => Ok(SessionLock(file)),
-            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(session.name.clone())),
-            Err(TryLockError::Error(cause)) => Err(open::io_error(self.folder())(cause)),
-        }
+        let lock = off_thread(move || Lock::if_free(&folder, &name)).await?;
+        lock.ok_or_else(|| StoreError::InUse(session.name.clone()))
     }
 }
 

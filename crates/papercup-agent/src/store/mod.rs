@@ -5,6 +5,7 @@ mod consents;
 mod directory;
 mod fix;
 mod listed_models;
+mod lock;
 mod memos;
 mod messages;
 mod name;
@@ -23,8 +24,9 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub(crate) use self::{
     changes::Changes,
+    lock::Lock,
     messages::{Backlog, MessageId, add_aside},
-    open::lock_file,
+    open::private_folder,
     session::{Session, StoredHistory},
 };
 pub use self::{

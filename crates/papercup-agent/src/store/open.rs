@@ -1,4 +1,4 @@
-//! Opening the database: private files, migrations and locks.
+//! Opening the database: private files and migrations.
 
 use std::{
     fs::{DirBuilder, File},
@@ -9,18 +9,16 @@ use std::{
 
 use rusqlite::{Connection, config::DbConfig};
 
-use super::StoreError;
+use super::{Lock, StoreError};
 
 const DATABASE: &str = "papercup.db";
-const LOCKS: &str = "locks";
 
 /// The format is the number of these that have run. Never change one that has been released.
 const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
 
 pub(super) fn connect(folder: &Path) -> Result<Connection, StoreError> {
     // SQLite does not wait for another process that is switching the same file to WAL.
-    let lock = lock_file(folder, "open")?;
-    lock.lock().map_err(io_error(folder))?;
+    let _lock = Lock::exclusive(folder, "open")?;
 
     let path = folder.join(DATABASE);
     // Made here for its mode, which SQLite copies to its other files. Never opened if it exists:
@@ -57,21 +55,15 @@ fn prepare(connection: &mut Connection, format: u32, pending: &[&str]) -> rusqli
     Ok(())
 }
 
-/// A file to lock. The system releases the lock when its holder dies.
-pub(crate) fn lock_file(folder: &Path, name: &str) -> Result<File, StoreError> {
-    let locks = folder.join(LOCKS);
+/// Makes a folder and its parents, readable by their owner only.
+pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&locks).map_err(io_error(folder))?;
-    private_file(&lock_path(folder, name)).map_err(io_error(&locks))
+    builder.recursive(true).create(path)
 }
 
-pub(super) fn lock_path(folder: &Path, name: &str) -> std::path::PathBuf {
-    folder.join(LOCKS).join(name)
-}
-
-fn private_file(path: &Path) -> io::Result<File> {
+pub(super) fn private_file(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -6,10 +6,8 @@ use papercup_backend::{Backend, History, HistoryItem, NativeId, Resume};
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::{
-    MessageId, Role, SessionId, SessionName, SessionSummary, Store, StoreError,
-    directory::{self, SessionLock},
-    messages,
-    sql::Json,
+    Lock, MessageId, Role, SessionId, SessionName, SessionSummary, Store, StoreError, directory,
+    messages, sql::Json, steps,
 };
 use crate::{Preferences, Redactor, SessionSettings};
 
@@ -19,7 +17,7 @@ pub(crate) struct Session {
     pub(crate) store: Store,
     pub(crate) id: SessionId,
     summary: Mutex<SessionSummary>,
-    lock: Mutex<Option<SessionLock>>,
+    lock: Mutex<Option<Lock>>,
 }
 
 /// The revision and length of a backend's history as it is stored, if that is known.
@@ -131,12 +129,14 @@ impl Session {
     }
 
     /// Stores the backend's state and, if there was one, the reply and the messages that it settles.
+    /// The turn's `steps` are then no longer needed.
     pub(crate) async fn end_turn(
         &self,
         backend: &Backend,
         redactor: &Redactor,
         stored: &mut StoredHistory,
         reply: Option<(String, Vec<MessageId>)>,
+        steps: Vec<MessageId>,
     ) -> Result<(), StoreError> {
         let (id, holder, native_id) = (self.id, backend.info().id, backend.native_id());
         let (revision, items) =
@@ -158,6 +158,7 @@ impl Session {
                     messages::add(db, id, Role::Agent, &reply, None, None)?;
                     messages::settle(db, &answered)?;
                 }
+                steps::forget(db, &steps)?;
                 Ok(holds)
             })
             .await?;

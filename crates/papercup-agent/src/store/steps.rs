@@ -2,6 +2,8 @@
 //!
 //! Each step is an aside until then, so after a crash the model is shown it with the next prompt.
 
+use rusqlite::Transaction;
+
 use super::{
     MessageId, Role, SessionId, Store, StoreError,
     messages::{self, Pending},
@@ -19,15 +21,10 @@ impl Store {
         })
         .await
     }
+}
 
-    pub(crate) async fn forget_steps(&self, steps: Vec<MessageId>) -> Result<(), StoreError> {
-        if steps.is_empty() {
-            return Ok(());
-        }
-        self.write(move |db| {
-            let mut delete = db.prepare_cached("DELETE FROM messages WHERE id = ?")?;
-            steps.iter().try_for_each(|step| delete.execute([step]).map(drop))
-        })
-        .await
-    }
+/// To be called in the transaction that stores the history, so that a crash leaves one or the other.
+pub(super) fn forget(db: &Transaction, steps: &[MessageId]) -> rusqlite::Result<()> {
+    let mut delete = db.prepare_cached("DELETE FROM messages WHERE id = ?")?;
+    steps.iter().try_for_each(|step| delete.execute([step]).map(drop))
 }

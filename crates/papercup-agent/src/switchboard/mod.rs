@@ -10,7 +10,9 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use papercup_backend::{ApprovalRequest, Backend, BackendInfo, Decision, Notice, Registry};
+use papercup_backend::{
+    Approval, ApprovalRequest, Backend, BackendInfo, Decision, Notice, Registry,
+};
 
 pub use self::config::SwitchboardConfig;
 pub(crate) use self::prepare::Prepared;
@@ -164,18 +166,29 @@ impl Switchboard {
         info.create(&(self.config().backend_config)(info)).map_err(AgentError::of(info.id))
     }
 
+    /// Gets a backend's request its answer.
+    pub(crate) async fn see_to(self, session: SessionId, asker: Asker, mut approval: Approval) {
+        let request = approval.request().clone();
+        let decision = self.ask(session, asker, request, approval.withdrawn()).await;
+        approval.answer(decision);
+    }
+
     /// Puts a request to the session's user and waits. Only the speaker's requests time out.
-    pub(crate) async fn ask(
+    async fn ask(
         &self,
         session: SessionId,
         asker: Asker,
         mut request: ApprovalRequest,
         withdrawn: impl Future<Output = ()>,
-    ) -> Result<Decision> {
+    ) -> Decision {
         self.redactor().action(&mut request.action);
         request.reason.iter_mut().for_each(|reason| self.redactor().in_place(reason));
         let timeout = (asker == Asker::Speaker).then_some(self.config().approval_timeout);
-        Ok(self.store().ask(session, asker, request, timeout, withdrawn).await?)
+        let asked = self.store().ask(session, asker, request, timeout, withdrawn);
+        asked.await.unwrap_or_else(|error| {
+            tracing::warn!("denied a request that could not be put to the user: {error}");
+            Decision::Deny
+        })
     }
 
     /// True once for each `topic`, for warnings that are not worth repeating.

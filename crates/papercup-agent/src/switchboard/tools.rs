@@ -1,7 +1,7 @@
 //! Getting a session's tools to its backend.
 
 use futures_util::future::join_all;
-use papercup_backend::{Action, BackendInfo, Capability, Decision, Notice, SessionOptions};
+use papercup_backend::{Action, BackendInfo, Capability, Notice, SessionOptions};
 use papercup_tools::{McpServer, ToolRunner};
 use tokio_util::sync::CancellationToken;
 
@@ -71,14 +71,7 @@ impl Switchboard {
         let board = self.clone();
         let ask = move |action: Action, withdrawn: CancellationToken| {
             let board = board.clone();
-            async move {
-                let asked =
-                    board.ask(session, Asker::Speaker, action.into(), withdrawn.cancelled());
-                asked.await.unwrap_or_else(|error| {
-                    tracing::warn!(%error, "cannot ask about a tool call, so it is denied");
-                    Decision::Deny
-                })
-            }
+            async move { board.ask(session, Asker::Speaker, action.into(), withdrawn.cancelled()).await }
         };
         let server = McpServer::start(runner, ask).await.map_err(|error| {
             AgentError::refused(format!("cannot serve the agent's tools on loopback: {error}"))

@@ -37,13 +37,20 @@ impl AgentBackend for Mirror {
             return Err(BackendError::Failed("no such model".into()));
         }
         self.options = Some(options.clone());
-        self.history = resume.unwrap_or_default().history;
+        let Resume { native_id, history } = resume.unwrap_or_default();
+        self.history = history;
+        if let (Some(id), []) = (native_id, self.history.items()) {
+            self.history.push(to_raw_value(&format!("downloaded {id}")).unwrap());
+        }
         Ok(Vec::new())
     }
 
     async fn respond(&mut self, prompt: &Prompt, turn: &TurnContext) -> Result<StopReason> {
         let options = self.options.as_ref().unwrap();
         let (verb, rest) = prompt.text.split_once(' ').unwrap_or((&prompt.text, ""));
+        if verb == "upload" {
+            turn.emit(TurnEvent::NativeId(NativeId::new(rest))).await;
+        }
         match verb {
             "fail" => return Err(BackendError::Disconnected(format!("it broke {rest}"))),
             "reject" => return Err(BackendError::Failed("too long".into())),

@@ -167,3 +167,26 @@ async fn a_guess_gives_way_to_a_later_message_and_needs_a_backend_that_can_disca
     assert!(changed.is_ok() && !confirmed.unwrap());
     assert!(Office::new().agent(OTHER, Mode::Voice).await.guess("spoken".into()).is_none());
 }
+
+#[tokio::test]
+async fn a_wrong_guess_does_not_come_back_from_a_server_after_a_restart() {
+    let office = Office::new();
+    let agent = office.agent(MIRROR, Mode::Voice).await;
+    let (guess, mut reply) = agent.guess("upload wrong".into()).unwrap();
+    assert!(matches!(reply.next().await, Some(TurnEvent::NativeId(_))));
+    drop(guess);
+    reply.text().await.unwrap();
+    agent.stop().await;
+    assert_eq!(ask(&office.agent(MIRROR, Mode::Voice).await, "a").await.unwrap(), "a");
+}
+
+#[tokio::test]
+async fn a_guess_does_not_keep_the_halves_of_a_sentence_apart() {
+    let office = Office::new();
+    let agent = office.agent(MIRROR, Mode::Voice).await;
+    ask(&agent, "rename it").await.unwrap();
+    agent.interrupted("").unwrap();
+    let (guess, _reply) = agent.guess("to parser".into()).unwrap();
+    assert!(!guess.confirm().await.unwrap());
+    assert_eq!(ask(&agent, "to parser").await.unwrap(), "rename it to parser");
+}

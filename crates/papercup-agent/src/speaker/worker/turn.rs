@@ -1,152 +1,22 @@
-//! The task that owns a backend and takes requests one at a time.
+//! Around one turn: what goes with its prompt, and what is kept of it.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use papercup_backend::{BackendError, Capability, Prompt, StopReason};
+use tokio::sync::oneshot;
 
-use futures_util::FutureExt;
-use papercup_backend::{BackendError, Capability, Notice, Prompt, StopReason, TurnEvent};
-use tokio::sync::{mpsc, oneshot};
-
-use super::{
-    Shared, Status, notes,
-    relay::{Outcome, Relay},
-    reply::Outlet,
-    running::Running,
-};
+use super::Worker;
 use crate::{
-    AgentError, Asker, Result, SessionSettings,
+    AgentError, Asker, Result,
+    speaker::{
+        notes,
+        relay::{Outcome, Relay},
+        request::{GuessRequest, TurnRequest},
+        running::Running,
+    },
     store::{Backlog, MessageId},
 };
 
-pub(super) enum Request {
-    Turn(TurnRequest),
-    /// When it begins, it sends back where to give its message's id if it is confirmed.
-    Guess(GuessRequest, oneshot::Sender<oneshot::Sender<MessageId>>),
-    Interrupted {
-        heard: String,
-    },
-    Change {
-        edit: Box<dyn FnOnce(&mut SessionSettings) + Send>,
-        done: oneshot::Sender<Result<Vec<Notice>>>,
-    },
-}
-
-pub(super) struct TurnRequest {
-    pub(super) message: MessageId,
-    pub(super) prompt: Prompt,
-    pub(super) steer: bool,
-    pub(super) outlet: Outlet,
-}
-
-pub(super) struct GuessRequest {
-    pub(super) prompt: Prompt,
-    pub(super) outlet: Outlet,
-}
-
-pub(super) async fn finish(shared: &Shared, outlet: Outlet, end: Result<StopReason>) {
-    shared.state().status.unfinished_turns -= 1;
-    let mut end = TurnEvent::End(end.map_err(as_backend_error));
-    shared.board.redactor().event(&mut end);
-    outlet.send(end).await;
-}
-
-/// The requests, of which a running turn may have looked at the first.
-pub(super) struct Queue {
-    pub(super) next: Option<Request>,
-    pub(super) rest: mpsc::Receiver<Request>,
-}
-
-pub(super) struct Worker {
-    shared: Arc<Shared>,
-    queue: Queue,
-    /// `None` after a restart that failed, or a panic. The next turn starts it again.
-    running: Option<Running>,
-    /// How much of the last reply the user heard, if not all.
-    heard: Option<String>,
-}
-
 impl Worker {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        running: Running,
-        requests: mpsc::Receiver<Request>,
-    ) -> Self {
-        Self {
-            shared,
-            queue: Queue { next: None, rest: requests },
-            running: Some(running),
-            heard: None,
-        }
-    }
-
-    pub(super) async fn run(mut self, disposable: bool) {
-        let shared = self.shared.clone();
-        let _ending = Ending(&shared);
-        let first_name = shared.session.summary().name.clone();
-        while let Some(request) = self.next_request().await {
-            match request {
-                Request::Turn(turn) => {
-                    let end = AssertUnwindSafe(self.take_turn(&turn)).catch_unwind().await;
-                    finish(&shared, turn.outlet, end.unwrap_or_else(|_| self.crashed())).await;
-                }
-                Request::Guess(guess, begin) => {
-                    let end = AssertUnwindSafe(self.try_turn(&guess, begin)).catch_unwind().await;
-                    finish(&shared, guess.outlet, end.unwrap_or_else(|_| self.crashed())).await;
-                }
-                // The first report stands: a later one is about a turn that never began.
-                Request::Interrupted { heard } => _ = self.heard.get_or_insert(heard),
-                Request::Change { edit, done } => _ = done.send(self.change(edit).await),
-            }
-        }
-        self.stop_backend().await;
-        if disposable
-            && shared.session.summary().name == first_name
-            && let Err(error) = shared.session.delete_if_empty().await
-        {
-            tracing::warn!("{error}");
-        }
-    }
-
-    fn crashed(&mut self) -> Result<StopReason> {
-        self.running = None;
-        Err(AgentError::refused("the backend crashed; the next turn starts it again"))
-    }
-
-    /// Requests come before a stop, so that each gets its answer.
-    async fn next_request(&mut self) -> Option<Request> {
-        if let Some(request) = self.queue.next.take() {
-            return Some(request);
-        }
-        tokio::select! {
-            biased;
-            request = self.queue.rest.recv() => request,
-            () = self.shared.stopping.cancelled() => None,
-        }
-    }
-
-    async fn change(&mut self, edit: impl FnOnce(&mut SessionSettings)) -> Result<Vec<Notice>> {
-        let shared = self.shared.clone();
-        let mut settings = shared.session.summary().settings.clone();
-        edit(&mut settings);
-        if shared.stopping.is_cancelled() {
-            return Err(AgentError::Stopped);
-        }
-        let prepared = shared.board.prepare(shared.session.id, settings).await?;
-        self.stop_backend().await;
-        let (running, notices) =
-            Running::start_prepared(&shared.board, &shared.session, prepared).await?;
-        let mut state = shared.state();
-        state.status = Status { unfinished_turns: state.status.unfinished_turns, ..running.status };
-        self.running = Some(running);
-        Ok(notices)
-    }
-
-    async fn stop_backend(&mut self) {
-        if let Some(mut running) = self.running.take() {
-            running.backend.stop().await;
-        }
-    }
-
-    async fn take_turn(&mut self, turn: &TurnRequest) -> Result<StopReason> {
+    pub(super) async fn take_turn(&mut self, turn: &TurnRequest) -> Result<StopReason> {
         let shared = self.shared.clone();
         let (session, store) = (&shared.session, shared.board.store());
 
@@ -172,7 +42,7 @@ impl Worker {
     }
 
     /// Returning early drops `begin`, so that the message gets an ordinary turn.
-    async fn try_turn(
+    pub(super) async fn try_turn(
         &mut self,
         guess: &GuessRequest,
         begin: oneshot::Sender<oneshot::Sender<MessageId>>,
@@ -186,6 +56,10 @@ impl Worker {
         let Some(running) = self.running.as_mut().filter(can_discard) else {
             return Ok(StopReason::Cancelled);
         };
+        // Joining the two prompts takes the last turn back, which a wrong guess could not undo.
+        if self.heard.as_deref() == Some("") && running.retractable.is_some() {
+            return Ok(StopReason::Cancelled);
+        }
         let (confirm, verdict) = oneshot::channel();
         if begin.send(confirm).is_err() {
             return Ok(StopReason::Cancelled);
@@ -209,6 +83,12 @@ impl Worker {
         let Ok(Some(message)) = confirmed else {
             let id = running.backend.info().id;
             running.backend.discard_turn().await.map_err(AgentError::of(id))?;
+            // The turn may have stored an id, by which a resume would bring it back from a server.
+            let (redactor, stored) = (shared.board.redactor(), &mut running.stored_history);
+            shared
+                .session
+                .end_turn(&running.backend, redactor, stored, None, outcome.steps)
+                .await?;
             return Ok(confirmed.map(|_| StopReason::Cancelled)?);
         };
         self.heard = None;
@@ -241,8 +121,8 @@ impl Worker {
         }
         let reply = answered.then_some((reply, backlog.ids));
         let redactor = shared.board.redactor();
-        session.end_turn(&running.backend, redactor, &mut running.stored_history, reply).await?;
-        store.forget_steps(steps).await?;
+        let stored = &mut running.stored_history;
+        session.end_turn(&running.backend, redactor, stored, reply, steps).await?;
         if asked {
             store.withdraw_all(session.id, Asker::Speaker).await?;
         }
@@ -284,22 +164,4 @@ async fn with_context(
 /// Whether a turn may have failed for what was in it, which must then not spoil later turns.
 fn may_be_the_prompt(end: &Result<StopReason>) -> bool {
     matches!(end, Err(AgentError::Backend { error: BackendError::Failed(_), .. }))
-}
-
-fn as_backend_error(error: AgentError) -> BackendError {
-    match error {
-        AgentError::Backend { error, .. } => error,
-        other => BackendError::Failed(other.to_string()),
-    }
-}
-
-/// Frees the session however the worker ends.
-struct Ending<'a>(&'a Shared);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        self.0.stopping.cancel();
-        self.0.session.close();
-        self.0.stopped.cancel();
-    }
 }
