@@ -33,19 +33,22 @@ fn backends() {
     let mut header = vec!["Backend".into(), "Tested with".into()];
     header.extend(Capability::VARIANTS.iter().map(ToString::to_string));
     let registry = Registry::linked().unwrap();
-    let rows = registry.iter().map(|info| {
-        let pin = pins::AGENTS.iter().find(|pin| {
-            info.id.split('-').next() == Some(pin.program) && !info.id.ends_with("-api")
+    let rows =
+        registry.iter().filter(|info| info.id != crate::faults::panics::FRAGILE.id).map(|info| {
+            let pin = pins::AGENTS.iter().find(|pin| {
+                info.id.split('-').next() == Some(pin.program) && !info.id.ends_with("-api")
+            });
+            let mut cells = vec![
+                format!("`{}`", info.id),
+                pin.map(|pin| pin.version.into()).unwrap_or_default(),
+            ];
+            cells.extend(
+                Capability::VARIANTS
+                    .iter()
+                    .map(|capability| if info.can(*capability) { "✓" } else { "" }.into()),
+            );
+            cells
         });
-        let mut cells =
-            vec![format!("`{}`", info.id), pin.map(|pin| pin.version.into()).unwrap_or_default()];
-        cells.extend(
-            Capability::VARIANTS
-                .iter()
-                .map(|capability| if info.can(*capability) { "✓" } else { "" }.into()),
-        );
-        cells
-    });
     check("backends.md", &table(&header, rows));
 }
 

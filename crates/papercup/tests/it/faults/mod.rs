@@ -7,7 +7,7 @@ mod bot;
 mod disk;
 #[cfg(all(feature = "discord", feature = "voice"))]
 mod kills;
-mod panics;
+pub(crate) mod panics;
 #[cfg(feature = "voice")]
 mod sound;
 mod stored;

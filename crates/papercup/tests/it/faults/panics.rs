@@ -10,8 +10,9 @@ use papercup_backend::{
 use crate::{app::App, tmux::Tmux};
 
 const ARGS: &str = "FRAGILE_PAPERCUP_ARGS";
-const FRAGILE: BackendInfo = BackendInfo::new("fragile", "Panics", |_| Ok(Box::new(Fragile)))
-    .with_capabilities(Capability::TOOLLESS);
+pub(crate) const FRAGILE: BackendInfo =
+    BackendInfo::new("fragile", "Panics", |_| Ok(Box::new(Fragile)))
+        .with_capabilities(Capability::TOOLLESS);
 
 register_backend!(FRAGILE);
 

@@ -27,7 +27,6 @@ fn jitter(rng: &mut Rng) -> Duration {
 }
 
 #[test]
-#[expect(clippy::print_stdout, reason = "`cargo xtask faults` shows the figures")]
 fn nothing_is_lost_run_twice_or_left_behind() {
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
     let (rounds, seed) = (number("PAPERCUP_KILLS", 15), number("PAPERCUP_SEED", 1));
