@@ -1,6 +1,6 @@
 //! One turn of an open session.
 
-use std::{path::Path, pin::pin, time::Duration};
+use std::{collections::VecDeque, path::Path, pin::pin, time::Duration};
 
 use agent_client_protocol::v1::schema::{
     self, CancelNotification, ContentBlock, ImageContent, MessageId, PermissionOptionKind,
@@ -31,6 +31,8 @@ use crate::{
 const WORD_JOINER: char = '\u{2060}';
 /// How long a request for permission waits for an update that it has overtaken.
 const INPUT_WAIT: Duration = Duration::from_secs(2);
+/// Past this many, the oldest request waits no longer.
+const MOST_HELD: usize = 64;
 
 pub(super) async fn run<D: Dialect>(
     conversation: &mut Conversation,
@@ -44,13 +46,17 @@ pub(super) async fn run<D: Dialect>(
     let mut answer = pin!(conversation.link.agent.send_request(request).block_task());
     let mut reply = Reply::default();
     let mut interrupted = false;
-    let (mut held, mut deadline) = (None::<Box<Question>>, Instant::now());
+    // Requests for permission, in order, and when the first stops waiting.
+    let (mut held, mut deadline) = (VecDeque::<Box<Question>>::new(), Instant::now());
     let response = loop {
-        let can_wait = !interrupted && Instant::now() < deadline;
+        let can_wait = !interrupted && Instant::now() < deadline && held.len() <= MOST_HELD;
         if let Some(question) =
-            held.take_if(|it| !can_wait || !reply.calls.is_early(&it.request.tool_call))
+            held.pop_front_if(|it| !can_wait || !reply.calls.is_early(&it.request.tool_call))
         {
             reply.decide::<D>(*question, grants, &session.options, turn).await;
+            // Nothing was read while the user was being asked.
+            deadline = Instant::now() + INPUT_WAIT;
+            continue;
         }
         let incoming = tokio::select! {
             biased;
@@ -60,7 +66,7 @@ pub(super) async fn run<D: Dialect>(
                 continue;
             }
             incoming = conversation.link.next(&mut answer) => incoming?,
-            () = sleep_until(deadline), if held.is_some() => continue,
+            () = sleep_until(deadline), if !held.is_empty() => continue,
         };
         match incoming {
             Incoming::Answer(answer) => {
@@ -75,10 +81,10 @@ pub(super) async fn run<D: Dialect>(
             }
             Incoming::Message(Message::Update(_)) => {}
             Incoming::Message(Message::Permission(question)) => {
-                if let Some(earlier) = held.replace(question) {
-                    reply.decide::<D>(*earlier, grants, &session.options, turn).await;
+                if held.is_empty() {
+                    deadline = Instant::now() + INPUT_WAIT;
                 }
-                deadline = Instant::now() + INPUT_WAIT;
+                held.push_back(question);
             }
         }
     };

@@ -1,7 +1,7 @@
-use papercup_backend::{BackendConfig, BackendError, Mode, NativeId, Resume, StopReason};
+use papercup_backend::{BackendConfig, BackendError, Decision, Mode, NativeId, Resume, StopReason};
 use papercup_cli_backends::ACP;
 use papercup_testkit::{
-    conformance::{Rig, Subject},
+    conformance::{Outcome, Rig, Subject},
     pins,
 };
 
@@ -31,6 +31,25 @@ while read -r line; do
 done
 "#;
 
+/// Asks about two commands before it has said where either runs.
+const HASTY_AGENT: &str = r#"#!/bin/sh
+send() { echo "{\"jsonrpc\":\"2.0\",$1}"; }
+ask() { send '"id":"'$1'","method":"session/request_permission","params":{"sessionId":"s","options":[],"toolCall":{"toolCallId":"'$1'","kind":"execute","rawInput":{"command":"make"}}}'; }
+tell() { send '"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"tool_call_update","toolCallId":"'$1'","rawInput":{"workdir":"/'$1'"}}}'; }
+while read -r line; do
+  id=$(echo "$line" | sed 's/.*\("id":[^,}]*\).*/\1/')
+  case $line in
+    *'"initialize"'*) send "$id"',"result":{"protocolVersion":1}';;
+    *'"session/new"'*) send "$id"',"result":{"sessionId":"s"}';;
+    *'"session/prompt"'*)
+      ask one; ask two; tell one; tell two
+      read -r answer; read -r answer
+      send "$id"',"result":{"stopReason":"end_turn"}';;
+    *) send "$id"',"error":{"code":-32601,"message":"no"}';;
+  esac
+done
+"#;
+
 papercup_testkit::conformance!(subject());
 
 fn subject() -> Subject {
@@ -52,6 +71,20 @@ async fn gets_on_with_an_agent_that_is_odd() {
     assert!(mentions(&notices, "did not take the model"), "{notices:?}");
     let outcome = rig.say("Hello.").await;
     assert_eq!((outcome.text.as_str(), outcome.end), ("it was refused", Ok(StopReason::Truncated)));
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn each_of_several_early_requests_waits_for_its_folder() {
+    let subject = Subject::new(ACP, |sandbox, _| {
+        sandbox.script("hasty", HASTY_AGENT);
+        sandbox.config().with_setting("ACP_COMMAND", "hasty")
+    });
+    let mut rig = Rig::new(&subject).await;
+    rig.start(rig.options(Mode::Text), None).await;
+    let outcome = Outcome::of(rig.backend.turn("Build both."), Decision::Deny).await;
+    let shown: Vec<_> = outcome.approvals.iter().map(|asked| asked.action.to_string()).collect();
+    assert_eq!(shown, ["run `cd /one && make`", "run `cd /two && make`"]);
     rig.finish().await;
 }
 
