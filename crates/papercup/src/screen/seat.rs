@@ -129,7 +129,7 @@ async fn tally(desk: &Desk) -> Result<Tally, AgentError> {
     let (board, session) = (desk.switchboard(), desk.agent().ok().map(|agent| agent.id()));
     let extensions = board.extensions(session).await?.into_iter();
     Ok(Tally {
-        usd_today: board.budget().today().await?.iter().map(|(_, spent)| spent.usd).sum(),
+        usd_today: board.budget().usd_today().await?,
         extensions: extensions.filter(|it| it.state.is_active()).map(|it| it.name).collect(),
     })
 }
