@@ -103,9 +103,11 @@ enum Benchmark {
 }
 
 fn main() -> Result<()> {
+    // Not `env!`: checkouts that share a target folder also share this program.
+    let own = std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
     forget_own_package();
     let sh = Shell::new()?;
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent")?;
+    let root = Path::new(&own).parent().context("xtask has no parent")?;
     let started_in = sh.current_dir();
     sh.change_dir(root);
     match Task::parse() {
@@ -168,7 +170,7 @@ fn forget_own_package() {
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            // SAFETY: this is the first thing that `main` does, so there is no other thread.
+            // SAFETY: `main` calls this before it starts any other thread.
             unsafe { std::env::remove_var(name) };
         }
     }
