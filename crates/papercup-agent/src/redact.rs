@@ -7,14 +7,12 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use papercup_backend::{Action, BackendError, HistoryItem, Notice, TurnEvent};
+use papercup_backend::{Action, BackendError, HistoryItem, Notice, Setting, TurnEvent};
 use regex_lite::Regex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, value::RawValue};
 
 const MARK: &str = "[redacted]";
-/// A shorter value, such as the `none` that local servers take, is a word before it is a secret.
-const SHORTEST_SECRET: usize = 8;
 /// Longer than any key, so that a huge word or an unclosed block is not held back for ever.
 const MOST_HELD: usize = 16 << 10;
 /// Of those that are one word.
@@ -58,7 +56,7 @@ impl Redactor {
     /// A redactor that also knows these secrets.
     pub fn new(secrets: impl IntoIterator<Item = SecretString>) -> Self {
         let mut secrets = Vec::from_iter(secrets);
-        secrets.retain(|secret| secret.expose_secret().len() >= SHORTEST_SECRET);
+        secrets.retain(|secret| secret.expose_secret().len() >= Setting::SHORTEST_SECRET);
         // One may be a part of another.
         secrets.sort_by_key(|secret| Reverse(secret.expose_secret().len()));
         Self(secrets.into())

@@ -22,6 +22,10 @@ pub struct Setting {
 }
 
 impl Setting {
+    /// The fewest bytes of a value that is kept from being shown. A shorter one, such as the `none`
+    /// that local servers take, would match ordinary words.
+    pub const SHORTEST_SECRET: usize = 8;
+
     /// A setting whose value may be shown.
     pub const fn plain(name: &'static str, about: &'static str) -> Self {
         Self { name, about, secret: false }

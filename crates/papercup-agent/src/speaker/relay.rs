@@ -15,6 +15,9 @@ use crate::{
     AgentError, Asker, Result, Spender, Spending, StreamRedactor, Streaming, store::MessageId,
 };
 
+/// Far more than a turn has, unless its agent floods it with them.
+const KEPT_NOTICES: usize = 16;
+
 /// What a turn came to.
 pub(super) struct Outcome {
     pub(super) reply: String,
@@ -24,6 +27,7 @@ pub(super) struct Outcome {
     pub(super) joined: Vec<MessageId>,
     /// Its stored tool use, to be forgotten once the history is stored.
     pub(super) steps: Vec<MessageId>,
+    pub(super) notices: Vec<Notice>,
     pub(super) end: Result<StopReason>,
 }
 
@@ -41,12 +45,19 @@ struct Events<'a> {
     /// `None` if the agent keeps its own history.
     steps: Option<Vec<MessageId>>,
     approvals: JoinSet<()>,
+    notices: Vec<Notice>,
     /// Why the turn was stopped from this side.
     failure: Option<AgentError>,
 }
 
 impl<'a> Relay<'a> {
-    pub(super) fn new(shared: &'a Shared, outlet: &'a Outlet, queue: &'a mut Queue) -> Self {
+    /// The turn's events begin with `notices`.
+    pub(super) fn new(
+        shared: &'a Shared,
+        outlet: &'a Outlet,
+        queue: &'a mut Queue,
+        notices: Vec<Notice>,
+    ) -> Self {
         let events = Events {
             shared,
             outlet,
@@ -55,6 +66,7 @@ impl<'a> Relay<'a> {
             used_tools: false,
             steps: None,
             approvals: JoinSet::new(),
+            notices,
             failure: None,
         };
         Self { events, queue }
@@ -105,8 +117,9 @@ impl<'a> Relay<'a> {
             (Some(failure), _) => Err(failure),
             (None, end) => end,
         };
-        let steps = events.steps.unwrap_or_default();
-        Outcome { reply: events.reply, used_tools: events.used_tools, asked, joined, steps, end }
+        let (reply, steps) = (events.reply, events.steps.unwrap_or_default());
+        let (used_tools, notices) = (events.used_tools, events.notices);
+        Outcome { reply, used_tools, asked, joined, steps, notices, end }
     }
 }
 
@@ -133,6 +146,12 @@ async fn steer(
         if !waiting.steer || waiting.outlet.cancel.is_cancelled() {
             break;
         }
+        // Marked first, or a crash after the agent took the message would have it run again.
+        let (store, message) = (shared.board.store(), waiting.message);
+        if let Err(error) = store.take(shared.session.id, message).await {
+            tracing::warn!("{error}");
+            break;
+        }
         // The offer is seen through even if the turn is cancelled, or nobody would know its fate.
         let mut offer = std::pin::pin!(turn.steer(waiting.prompt.clone()));
         let taken = tokio::select! {
@@ -142,12 +161,13 @@ async fn steer(
                 offer.await
             }
         };
-        let Some(Request::Turn(taken)) = queue.next.take_if(|_| taken.is_ok()) else { break };
-        joined.push(taken.message);
-        let marked = shared.board.store().take(shared.session.id, taken.message).await;
-        if let Err(error) = marked {
-            tracing::warn!("{error}");
-        }
+        let Some(Request::Turn(taken)) = queue.next.take_if(|_| taken.is_ok()) else {
+            if let Err(error) = store.put_back(message).await {
+                tracing::warn!("{error}");
+            }
+            break;
+        };
+        joined.push(message);
         finish(shared, taken.outlet, Ok(StopReason::Joined)).await;
     }
     if !is_over {
@@ -157,6 +177,9 @@ async fn steer(
 
 impl Events<'_> {
     async fn read(&mut self, info: &BackendInfo, mut turn: Turn<'_>) -> Result<StopReason> {
+        for notice in std::mem::take(&mut self.notices) {
+            self.send(TurnEvent::Notice(notice)).await;
+        }
         while let Some(mut event) = turn.next().await {
             match &event {
                 TurnEvent::Text(delta) => {
@@ -189,9 +212,19 @@ impl Events<'_> {
                 turn.cancel();
             }
             self.used_tools |= matches!(event, TurnEvent::ToolStart(_));
-            self.outlet.send(event).await;
+            self.send(event).await;
         }
         Ok(StopReason::Cancelled)
+    }
+
+    async fn send(&mut self, event: TurnEvent) {
+        if let TurnEvent::Notice(notice) = &event
+            && self.notices.len() < KEPT_NOTICES
+            && !self.notices.contains(notice)
+        {
+            self.notices.push(notice.clone());
+        }
+        self.outlet.send(event).await;
     }
 
     async fn store_step(&mut self, event: &TurnEvent) -> Result<()> {
@@ -215,14 +248,14 @@ impl Events<'_> {
         self.approvals.spawn(board.see_to(session, Asker::Speaker, approval));
     }
 
-    async fn spend(&self, info: &BackendInfo, usage: &Usage) -> Result<()> {
+    async fn spend(&mut self, info: &BackendInfo, usage: &Usage) -> Result<()> {
         let (budget, spending) = (self.shared.board.budget(), Spending::of(usage, Some(info)));
         if spending.unpriced_tokens > 0
             && budget.cap().await?.is_some()
             && self.shared.board.first_time("unpriced")
         {
             let warning = "this model's price is not known, so the daily cap does not count it";
-            self.outlet.send(TurnEvent::Notice(Notice::new(warning))).await;
+            self.send(TurnEvent::Notice(Notice::new(warning))).await;
         }
         budget.spend(Spender::Speaker, spending).await
     }

@@ -51,6 +51,9 @@ impl AgentBackend for Mirror {
         if verb == "upload" {
             turn.emit(TurnEvent::NativeId(NativeId::new(rest))).await;
         }
+        if verb == "warn" {
+            turn.emit(TurnEvent::Notice(Notice::new(rest))).await;
+        }
         match verb {
             "fail" => return Err(BackendError::Disconnected(format!("it broke {rest}"))),
             "reject" => return Err(BackendError::Failed("too long".into())),

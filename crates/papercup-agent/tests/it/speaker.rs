@@ -190,3 +190,17 @@ async fn a_guess_does_not_keep_the_halves_of_a_sentence_apart() {
     assert!(!guess.confirm().await.unwrap());
     assert_eq!(ask(&agent, "to parser").await.unwrap(), "rename it to parser");
 }
+
+#[tokio::test]
+async fn the_notices_of_a_wrong_guess_come_with_the_next_turn_and_only_that() {
+    let office = Office::new();
+    let agent = office.agent(MIRROR, Mode::Voice).await;
+    let (guess, mut reply) = agent.guess("warn old turns are gone".into()).unwrap();
+    let Some(TurnEvent::Notice(notice)) = reply.next().await else { panic!("no notice") };
+    drop(guess);
+    reply.text().await.unwrap();
+    let mut reply = agent.turn("a").await.unwrap();
+    assert!(matches!(reply.next().await, Some(TurnEvent::Notice(again)) if again == notice));
+    reply.text().await.unwrap();
+    assert!(matches!(agent.turn("b").await.unwrap().next().await, Some(TurnEvent::Text(_))));
+}

@@ -4,6 +4,8 @@ use std::{
     ffi::{OsStr, OsString},
 };
 
+use papercup_backend::Setting;
+
 use super::registry::MARKER_PREFIX;
 
 pub(super) type Environment = BTreeMap<OsString, OsString>;
@@ -42,9 +44,6 @@ const PROVIDERS: &[&str] = &[
 
 /// How the names of papercup's own variables begin.
 const OURS: &[&str] = &["DISCORD_TOKEN", "OPENAI_COMPAT_", "PAPERCUP_"];
-
-/// Shorter values are switches or placeholders, and would match ordinary words.
-const SHORTEST_SECRET: usize = 8;
 
 /// Which model providers' keys an agent may see.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -104,7 +103,7 @@ pub(super) fn redact(environment: &Environment, text: &mut String) {
     for (name, value) in environment {
         if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
             && is_secret(name)
-            && value.len() >= SHORTEST_SECRET
+            && value.len() >= Setting::SHORTEST_SECRET
         {
             *text = text.replace(value, &format!("${name}"));
         }

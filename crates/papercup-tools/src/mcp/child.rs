@@ -2,6 +2,7 @@
 
 use std::{io, process::Stdio, time::Duration};
 
+use papercup_backend::Setting;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     io::AsyncReadExt,
@@ -15,8 +16,6 @@ const GRACE: Duration = Duration::from_secs(1);
 const LAST_WORDS_BYTES: usize = 300;
 /// Far more than is shown, so that a key is still whole when it is looked for.
 const TAIL_BYTES: usize = 64 << 10;
-/// Shorter values are switches or placeholders, and would match ordinary words.
-const SHORTEST_SECRET: usize = 8;
 
 /// Ends the process, and all that it started, when dropped.
 pub(super) struct Process {
@@ -40,7 +39,7 @@ impl Process {
         let tail = timeout(GRACE, &mut self.stderr).await.ok()?.ok()?;
         let mut tail = String::from_utf8_lossy(&tail).into_owned();
         let secrets = secrets.iter().map(ExposeSecret::expose_secret);
-        for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
+        for secret in secrets.filter(|secret| secret.len() >= Setting::SHORTEST_SECRET) {
             tail = tail.replace(secret, "[redacted]");
         }
         let tail = tail.replace(char::is_control, " ");

@@ -22,6 +22,8 @@ pub(super) struct Worker {
     running: Option<Running>,
     /// How much of the last reply the user heard, if not all.
     heard: Option<String>,
+    /// Those of a guess that was taken back, whose events nobody was shown.
+    unseen_notices: Vec<Notice>,
 }
 
 impl Worker {
@@ -35,6 +37,7 @@ impl Worker {
             queue: Queue { next: None, rest: requests },
             running: Some(running),
             heard: None,
+            unseen_notices: Vec::new(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Around one turn: what goes with its prompt, and what is kept of it.
 
+use std::mem;
+
 use papercup_backend::{BackendError, Capability, Prompt, StopReason};
 use tokio::sync::oneshot;
 
@@ -36,7 +38,8 @@ impl Worker {
 
         let prompt =
             with_context(running, self.heard.take(), &mut backlog, turn.prompt.clone()).await;
-        let relay = Relay::new(&shared, &turn.outlet, &mut self.queue);
+        let notices = mem::take(&mut self.unseen_notices);
+        let relay = Relay::new(&shared, &turn.outlet, &mut self.queue, notices);
         let outcome = relay.run(&mut running.backend, prompt.clone(), async { true }).await;
         self.keep(turn.message, prompt, backlog, outcome).await
     }
@@ -78,9 +81,11 @@ impl Worker {
             }
             matches!(confirmed, Ok(Some(_)))
         };
-        let relay = Relay::new(&shared, &guess.outlet, &mut self.queue);
+        let notices = mem::take(&mut self.unseen_notices);
+        let relay = Relay::new(&shared, &guess.outlet, &mut self.queue, notices);
         let outcome = relay.run(&mut running.backend, prompt.clone(), confirmation).await;
         let Ok(Some(message)) = confirmed else {
+            self.unseen_notices = outcome.notices;
             let id = running.backend.info().id;
             running.backend.discard_turn().await.map_err(AgentError::of(id))?;
             // The turn may have stored an id, by which a resume would bring it back from a server.
@@ -104,7 +109,7 @@ impl Worker {
         mut backlog: Backlog,
         outcome: Outcome,
     ) -> Result<StopReason> {
-        let Outcome { reply, used_tools, asked, joined, steps, end } = outcome;
+        let Outcome { reply, used_tools, asked, joined, steps, end, .. } = outcome;
         let shared = &self.shared;
         let (session, store) = (&shared.session, shared.board.store());
         let running = self.running.as_mut().ok_or(AgentError::Stopped)?;
