@@ -8,9 +8,7 @@ use std::{
 use twilight_gateway::{CloseFrame, Event, EventTypeFlags, Intents, Shard, StreamExt};
 use twilight_model::channel::Message;
 
-use crate::{
-    error::BotError, hub::Hub, interactions, lock, outbox::Reaction, place::Job, post::Post,
-};
+use crate::{error::BotError, hub::Hub, interactions, lock, place::Job, post::Post};
 
 pub(crate) const INTENTS: Intents = Intents::GUILDS
     .union(Intents::GUILD_VOICE_STATES)
@@ -65,7 +63,7 @@ fn dispatch(hub: &Arc<Hub>, event: Event) {
         Event::Ready(_) => {
             tracing::info!("connected to Discord");
             for channel in hub.records.watched().into_iter().take(MOST_CAUGHT_UP) {
-                hub.place(channel).jobs.try_send(Job::CatchUp).ok();
+                hub.place(channel).look_for_missed();
             }
         }
         Event::MessageCreate(created) if hub.admits_message(&created.message) => {
@@ -104,11 +102,7 @@ fn queue(hub: &Arc<Hub>, message: Message) {
         if is_addressed {
             hub.records.edit(channel, |record| record.expect(id));
         }
-        hub.spawn(async move {
-            // The reaction is a promise, so it waits until a crash could not lose the message.
-            place.log(place.hub.records.save(channel).await.map_err(Into::into));
-            place.outbox.react(id, Reaction::Received).await;
-        });
+        hub.spawn(async move { place.acknowledge(id).await });
     }
     slot.send(Job::Message { message: Box::new(message), is_acknowledged });
 }

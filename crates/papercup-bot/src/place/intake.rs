@@ -45,6 +45,27 @@ impl Hub {
     }
 }
 
+impl Place {
+    /// The reaction is a promise, so it is made only once a crash could not lose the message.
+    pub(crate) async fn acknowledge(&self, message: MessageId) {
+        match self.hub.records.save(self.id).await {
+            Ok(()) => self.outbox.react(message, Reaction::Received).await,
+            Err(error) => {
+                let risk = "I could not record your message, so it may be lost if papercup stops";
+                self.outbox.tell(Post::warning(format!("{risk}: {error}"))).await;
+            }
+        }
+    }
+
+    pub(crate) fn look_for_missed(&self) {
+        if self.jobs.try_send(Job::CatchUp).is_err() {
+            let why = "too much is waiting here to look for missed messages; \
+                       send again any that has no 👀";
+            self.writer.try_post(Post::warning(why));
+        }
+    }
+}
+
 struct Intake<'a> {
     place: &'a Arc<Place>,
     /// The newest message that a catch-up has dealt with.
@@ -154,7 +175,7 @@ impl Intake<'_> {
         place.log(expected.await);
         let acknowledge = async {
             if !is_acknowledged {
-                place.outbox.react(message.id, Reaction::Received).await;
+                place.acknowledge(message.id).await;
             }
         };
         let ((), routed) = tokio::join!(acknowledge, route(&place, message, is_acknowledged));
@@ -217,7 +238,7 @@ async fn route(place: &Arc<Place>, message: &Message, is_fresh: bool) -> Result<
     place.outbox.start_thread_from(message.id, &text).await?;
     if !is_fresh {
         // The last run may have made the thread, and acknowledged messages in it.
-        thread.jobs.try_send(Job::CatchUp).ok();
+        thread.look_for_missed();
     }
     thread.is_new_thread.store(true, Ordering::Release);
     let delivered = deliver(&thread, message, text.trim()).await;

@@ -65,6 +65,25 @@ fn what_was_acknowledged_while_the_agent_was_starting_is_answered_after_a_crash(
 }
 
 #[test]
+fn a_message_that_cannot_be_recorded_gets_a_warning_and_no_acknowledgement() {
+    let mut app = App::with_api();
+    let discord = stand_in(&mut app);
+    let (_bot, owner) = (start_bot(&mut app, &discord), discord.owner());
+    let database = rusqlite::Connection::open(app.database()).unwrap();
+    let fault = "CREATE TRIGGER fault BEFORE INSERT ON memos BEGIN SELECT RAISE(ABORT, 'no'); END";
+    database.execute_batch(fault).unwrap();
+    let first = owner.say(owner.dm(), "One.");
+    app.runtime.block_on(discord.bot_says("could not record your message"));
+
+    database.execute_batch("DROP TRIGGER fault").unwrap();
+    let second = owner.say(owner.dm(), "Two.");
+    app.runtime.block_on(async {
+        discord.message(|message| message.id == second && !message.reactions.is_empty()).await;
+        assert!(discord.message(|message| message.id == first).await.reactions.is_empty());
+    });
+}
+
+#[test]
 fn a_worker_that_dies_with_no_session_open_is_reported_and_its_agent_stopped() {
     let mut app = App::with_api_and_stub();
     let discord = stand_in(&mut app);

@@ -98,7 +98,10 @@ fn a_bot_whose_disk_fills_says_so_and_goes_on_once_there_is_room() {
     disk.fill();
     fs::write(gate, "").unwrap();
     owner.say(owner.dm(), "Is there room?");
-    says("free some space");
+    // The refusal, which a warning with the same cause may precede.
+    app.runtime.block_on(
+        discord.message(|it| it.contains("free some space") && !it.contains("could not record")),
+    );
     wait_until("the worker has given up", || app.running("papercup worker").is_empty());
     disk.free();
 
