@@ -25,6 +25,8 @@ pub(crate) struct Record {
     pub(crate) is_answering: bool,
     /// The session is held by a call.
     pub(crate) is_call: bool,
+    /// How many messages bots have sent since a person last wrote to the bot here.
+    pub(crate) from_bots_in_a_row: u32,
 }
 
 impl Record {
@@ -46,7 +48,8 @@ impl Record {
     /// Call it after a change that may end the listening.
     pub(crate) fn tidy(&mut self) {
         if !self.listens() {
-            *self = Self::default();
+            // Bots can also go on for ever by mentions, each of which starts a thread.
+            *self = Self { from_bots_in_a_row: self.from_bots_in_a_row, ..Self::default() };
         }
     }
 }

@@ -70,12 +70,11 @@ struct Intake<'a> {
     place: &'a Arc<Place>,
     /// The newest message that a catch-up has dealt with.
     fetched: Option<MessageId>,
-    from_bots_in_a_row: u32,
 }
 
 /// Ends only when the place has retired.
 pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
-    let mut intake = Intake { place, fetched: None, from_bots_in_a_row: 0 };
+    let mut intake = Intake { place, fetched: None };
     let between_looks = BETWEEN_LOOKS.min(place.hub.idle_time / 4);
     let work = async {
         loop {
@@ -84,8 +83,7 @@ pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
                 Ok(None) => return,
                 Err(_) => {
                     place.release_if_idle().await;
-                    // The count of bots' messages is not stored.
-                    if intake.from_bots_in_a_row == 0 && place.retire() {
+                    if place.retire() {
                         return;
                     }
                     continue;
@@ -157,14 +155,14 @@ impl Intake<'_> {
         }
     }
 
-    async fn receive(&mut self, message: &Message, is_acknowledged: bool) -> Result<()> {
+    async fn receive(&self, message: &Message, is_acknowledged: bool) -> Result<()> {
         let (place, is_direct) = (self.place.clone(), message.guild_id.is_none());
         let _in_order = place.taking.lock().await;
         let is_addressed = is_direct || place.hub.is_mentioned_in(message);
         if !(is_acknowledged || is_addressed || place.record().listens()) {
             return Ok(());
         }
-        if !self.is_under_cap(message).await {
+        if !is_under_cap(&place, message).await {
             mark_seen(&place, message.id).await;
             return Ok(());
         }
@@ -188,16 +186,18 @@ impl Intake<'_> {
         mark_seen(&place, message.id).await;
         Ok(())
     }
+}
 
-    async fn is_under_cap(&mut self, message: &Message) -> bool {
-        let count = &mut self.from_bots_in_a_row;
-        *count = if message.author.bot { count.saturating_add(1) } else { 0 };
-        if *count == MOST_FROM_BOTS_IN_A_ROW + 1 {
-            let note = "Bots are ignored here until a person writes to me again.";
-            self.place.outbox.tell(Post::aside(note)).await;
-        }
-        *count <= MOST_FROM_BOTS_IN_A_ROW
+/// Counts the message. The count is saved with the message's own record.
+async fn is_under_cap(place: &Place, message: &Message) -> bool {
+    let before = place.record().from_bots_in_a_row;
+    let count = if message.author.bot { before.saturating_add(1) } else { 0 };
+    place.hub.records.edit(place.id, |record| record.from_bots_in_a_row = count);
+    if count == MOST_FROM_BOTS_IN_A_ROW + 1 {
+        let note = "Bots are ignored here until a person writes to me again.";
+        place.outbox.tell(Post::aside(note)).await;
     }
+    count <= MOST_FROM_BOTS_IN_A_ROW
 }
 
 /// Says what the last run left unfinished, and takes up the messages that it had not begun on.

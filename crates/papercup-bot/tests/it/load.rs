@@ -5,20 +5,33 @@ use std::time::Duration;
 use fastrand::Rng;
 use papercup_agent::Bulletin;
 use papercup_backend::*;
-use papercup_bot::{Bot, split_message};
+use papercup_bot::{Bot, UserId, split_message};
 use papercup_testkit::discord::Discord;
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    runtime::Runtime,
+    time::{sleep, timeout},
+};
 
 use crate::{rig::Rig, split::document};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Leave a margin in `tasks`: kept connections have one each.
+async fn settles_below(runtime: &Runtime, tasks: usize) -> bool {
+    let settled = async {
+        while runtime.metrics().num_alive_tasks() >= tasks {
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+    timeout(PATIENCE, settled).await.is_ok()
+}
+
 #[tokio::test]
 async fn closed_sessions_leave_no_task_and_still_get_their_news() {
     const THREADS: usize = 12;
     let rig = Rig::new().await;
-    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let runtime = Runtime::new().unwrap();
     let bot = rig.bot().await.with_idle_time(Duration::from_secs(1));
     runtime.spawn(bot.run(std::future::pending()));
     rig.discord.online().await;
@@ -39,13 +52,7 @@ async fn closed_sessions_leave_no_task_and_still_get_their_news() {
     for &thread in &threads[..THREADS / 2] {
         rig.command(thread, "hangup", json!({})).await;
     }
-    // Kept connections have a task each.
-    let settled = async {
-        while runtime.metrics().num_alive_tasks() >= at_first + THREADS {
-            sleep(Duration::from_millis(100)).await;
-        }
-    };
-    let outcome = timeout(PATIENCE, settled).await;
+    let has_settled = settles_below(&runtime, at_first + THREADS).await;
 
     let store = rig.board().await.store().clone();
     let session = store.session_named(&"work-0".parse().unwrap()).await.unwrap().id;
@@ -57,9 +64,39 @@ async fn closed_sessions_leave_no_task_and_still_get_their_news() {
     rig.owner.say(threads[THREADS - 1], "again");
     rig.discord.bot_says("got: again").await;
     runtime.shutdown_background();
-    assert!(outcome.is_ok(), "tasks were left");
+    assert!(has_settled, "tasks were left");
     assert_eq!(rig.said(" news.").len(), 2);
     rig.discord.assert_no_violations();
+}
+
+#[tokio::test]
+async fn channels_where_a_bot_wrote_last_leave_no_task_and_keep_its_cap() {
+    const CHANNELS: usize = 12;
+    let rig = Rig::new().await;
+    let friend = rig.discord.add_bot("friend");
+    let allowed = [Discord::OWNER, friend.id()].map(UserId::new);
+    let runtime = Runtime::new().unwrap();
+    let bot = rig.bot().await.with_allowed_users(allowed).with_idle_time(Duration::from_secs(1));
+    runtime.spawn(bot.run(std::future::pending()));
+    rig.discord.online().await;
+    let at_first = runtime.metrics().num_alive_tasks();
+
+    for _ in 0..6 {
+        friend.mention(Discord::TEXT, "looping");
+    }
+    rig.discord.bot_says("Bots are ignored").await;
+    for _ in 0..CHANNELS {
+        let thread = friend.mention(rig.discord.add_text_channel("work"), "hello");
+        rig.discord.message(|it| it.channel == thread && it.contains("got: hello")).await;
+    }
+    let has_settled = settles_below(&runtime, at_first + CHANNELS).await;
+
+    let capped = friend.mention(Discord::TEXT, "once more");
+    rig.owner.mention(Discord::TEXT, "enough");
+    rig.discord.bot_says("got: enough").await;
+    runtime.shutdown_background();
+    assert!(has_settled, "tasks were left");
+    assert!(rig.discord.message(|it| it.id == capped).await.reactions.is_empty());
 }
 
 #[tokio::test]
