@@ -97,6 +97,7 @@ mod sound {
     use super::*;
     use crate::{
         realtime::Line,
+        speech_server::{AudioServer, KEY},
         voices::{YOUNG_MAN, words},
     };
 
@@ -108,6 +109,32 @@ mod sound {
         let report = app.run(&["doctor"]).stdout;
         assert_finds(&report, "note", "has not been downloaded");
         assert_finds(&report, "FAIL", "no usable microphone");
+    }
+
+    #[test]
+    fn doctor_tries_each_speech_server() {
+        let mut app = App::with_api();
+        app.sandbox.write("home/.asoundrc", "pcm.!default { type hw; card 31 }");
+        let server = app.runtime.block_on(AudioServer::start());
+        for (name, value) in [
+            ("TRANSCRIPTION_BASE_URL", &*server.url),
+            ("TRANSCRIPTION_API_KEY", KEY),
+            ("TRANSCRIPTION_MODEL", "whisper-1"),
+            ("SPEECH_BASE_URL", &*server.url),
+            ("SPEECH_API_KEY", KEY),
+            ("SPEECH_MODEL", "tts-1"),
+            ("SPEECH_VOICE", "marin"),
+        ] {
+            app.sandbox.set(name, value);
+        }
+        let report = app.run(&["doctor"]).stdout;
+        assert_finds(&report, "ok", "whisper-1 at TRANSCRIPTION_BASE_URL answered");
+        assert_finds(&report, "ok", "marin at SPEECH_BASE_URL answered");
+
+        app.sandbox.set("TRANSCRIPTION_API_KEY", "sk-a-walrus").set("SPEECH_VOICE", "nobody");
+        let report = app.run(&["doctor"]).stdout;
+        assert_finds(&report, "FAIL", "Incorrect API key: [key]; check TRANSCRIPTION_BASE_URL");
+        assert_finds(&report, "FAIL", "The voice does not exist; check SPEECH_BASE_URL");
     }
 
     #[test]

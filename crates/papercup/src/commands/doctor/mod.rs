@@ -3,6 +3,8 @@
 pub(super) mod agents;
 pub(super) mod report;
 #[cfg(feature = "voice")]
+mod servers;
+#[cfg(feature = "voice")]
 pub(super) mod sound;
 
 use std::{env, process::ExitCode};
@@ -28,6 +30,8 @@ async fn check_all(context: &Context, report: &mut Report) -> Result<()> {
     report.check("settings", settings(context)).await?;
     agents::check(context, report).await?;
     report.check("git", git()).await?;
+    #[cfg(feature = "voice")]
+    servers::check(&context.settings, report).await?;
     #[cfg(feature = "voice")]
     sound::check(context, report).await?;
     #[cfg(feature = "discord")]
