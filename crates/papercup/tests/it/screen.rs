@@ -150,6 +150,21 @@ fn a_chat_becomes_a_call_whose_voice_and_loudspeaker_can_be_picked() {
 
 #[cfg(feature = "voice")]
 #[test]
+fn a_speech_servers_voice_cannot_be_picked_as_a_local_one() {
+    let mut line = crate::realtime::Line::new(App::with_api());
+    let app = &mut line.app;
+    app.sandbox.set("SPEECH_BASE_URL", app.model.url());
+    app.sandbox.set("SPEECH_MODEL", "tts-1").set("SPEECH_VOICE", "marin");
+    let tmux = Tmux::start(app, &["chat"]);
+    tmux.expect("openai-compat");
+    tmux.type_line("/voice settings");
+    tmux.expect("› Voice");
+    tmux.press(&["Enter"]);
+    tmux.expect("SPEECH_BASE_URL sets the voice");
+}
+
+#[cfg(feature = "voice")]
+#[test]
 fn a_local_call_speaks_a_typed_message_while_muted_and_ends_with_its_terminal() {
     let mut line = crate::realtime::Line::new(App::with_api());
     line.app.sandbox.set("MUTE_ON_START", "true");

@@ -12,7 +12,7 @@ use super::{Phone, previews::Previews};
 use crate::{
     call_choices::{self, CallChoices},
     screen::ui::Kind,
-    settings::{LOCAL_VOICE, OPENAI_KEY, REALTIME_VOICE},
+    settings::{LOCAL_VOICE, OPENAI_KEY, REALTIME_VOICE, SPEECH_URL},
 };
 
 const ENGINES: [Engine; 2] = [Engine::Local, Engine::Realtime];
@@ -110,6 +110,7 @@ impl Phone {
         choices: &mut CallChoices,
     ) -> Result<()> {
         let (setting, mut names) = match engine {
+            Engine::Local if self.calls.speech.served_by().is_some() => (SPEECH_URL, Vec::new()),
             Engine::Local => (LOCAL_VOICE, self.calls.models.voices_at_hand().await?),
             Engine::Realtime => {
                 ensure!(self.calls.realtime.is_some(), "{} is not set", OPENAI_KEY.name);
