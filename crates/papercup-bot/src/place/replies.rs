@@ -1,8 +1,8 @@
-//! Shows the replies of a text session, in the order of their messages.
+//! The replies that a text session owes, shown in the order of their messages.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::atomic::Ordering::Relaxed, time::Duration};
 
-use papercup_agent::{Reply, Streaming};
+use papercup_agent::{Placement, Reply, Result, SpeakerAgent, Streaming, Submission};
 use papercup_backend::{StopReason, TurnEvent};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -19,6 +19,53 @@ const BETWEEN_TYPING: Duration = Duration::from_secs(8);
 pub(super) enum Owed {
     Reply(Reply),
     Flush(oneshot::Sender<()>),
+}
+
+impl Place {
+    /// Waits until all replies so far are in the channel.
+    pub(crate) async fn flush(&self) {
+        let (flushed, done) = oneshot::channel();
+        self.replies.send(Owed::Flush(flushed)).await.ok();
+        done.await.ok();
+    }
+
+    /// Sends a message to the agent, and sees that its reply is shown here.
+    pub(crate) async fn submit(
+        &self,
+        agent: &SpeakerAgent,
+        message: Submission,
+    ) -> Result<Placement> {
+        if let Some(call) = self.active_call() {
+            return call.send(message).await;
+        }
+        self.owe().await;
+        let reply = match agent.turn(message).await {
+            Ok(reply) => reply,
+            Err(error) => {
+                self.repay().await;
+                return Err(error);
+            }
+        };
+        let placement = reply.placement();
+        self.replies.send(Owed::Reply(reply)).await.ok();
+        Ok(placement)
+    }
+
+    /// From here until [`repay`](Self::repay), a crash is owned up to at the next start.
+    pub(super) async fn owe(&self) {
+        let owed = self.update(|record| {
+            self.debts.fetch_add(1, Relaxed);
+            record.is_answering = true;
+        });
+        self.log(owed.await);
+    }
+
+    pub(super) async fn repay(&self) {
+        let repaid = self.update(|record| {
+            record.is_answering &= self.debts.fetch_sub(1, Relaxed) > 1;
+        });
+        self.log(repaid.await);
+    }
 }
 
 pub(super) async fn run(place: &Place, mut owed: mpsc::Receiver<Owed>) {
