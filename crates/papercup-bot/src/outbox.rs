@@ -1,6 +1,6 @@
 //! All that the bot does in one channel, at a pace that Discord accepts.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, fmt::Display, time::Duration};
 
 use papercup_agent::Redactor;
 use serde::Deserialize;
@@ -100,7 +100,7 @@ impl Outbox {
         self.log(self.post(post).await);
     }
 
-    pub(crate) fn log<T>(&self, outcome: Result<T>) {
+    pub(crate) fn log<T>(&self, outcome: Result<T, impl Display>) {
         if let Err(error) = outcome {
             tracing::warn!(channel = %self.channel, "{error}");
         }

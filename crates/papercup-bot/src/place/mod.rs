@@ -107,8 +107,6 @@ impl Place {
     }
 
     pub(crate) fn log<T>(&self, outcome: Result<T>) {
-        if let Err(error) = outcome {
-            tracing::warn!(channel = %self.id, "{error}");
-        }
+        self.outbox.log(outcome);
     }
 }

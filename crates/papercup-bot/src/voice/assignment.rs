@@ -4,16 +4,9 @@ use std::time::{Duration, Instant};
 
 use secrecy::{ExposeSecret, SecretString};
 use songbird::ConnectionInfo;
-use twilight_model::{
-    gateway::payload::incoming::VoiceServerUpdate,
-    id::{
-        Id,
-        marker::{ChannelMarker, GuildMarker},
-    },
-    voice::VoiceState,
-};
+use twilight_model::{gateway::payload::incoming::VoiceServerUpdate, voice::VoiceState};
 
-use super::UserId;
+use crate::{ChannelId, GuildId, UserId};
 
 /// The two events come in either order. A server from longer before a move is the old channel's.
 const PAIRING: Duration = Duration::from_secs(1);
@@ -27,15 +20,15 @@ struct Server {
 
 #[derive(Clone, Debug)]
 pub(super) struct Assignment {
-    guild: Id<GuildMarker>,
+    guild: GuildId,
     bot: UserId,
-    pub(super) channel: Option<Id<ChannelMarker>>,
+    pub(super) channel: Option<ChannelId>,
     session_id: String,
     server: Option<Server>,
 }
 
 impl Assignment {
-    pub(super) fn new(guild: Id<GuildMarker>, bot: UserId) -> Self {
+    pub(super) fn new(guild: GuildId, bot: UserId) -> Self {
         Self { guild, bot, channel: None, session_id: String::new(), server: None }
     }
 

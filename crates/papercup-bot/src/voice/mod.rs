@@ -39,12 +39,8 @@ pub use status::{Ending, Fault, Status};
 use supervisor::Supervisor;
 use tokio::sync::{mpsc, oneshot, watch};
 use twilight_gateway::Event;
-use twilight_model::id::{
-    Id,
-    marker::{GuildMarker, UserMarker},
-};
 
-type UserId = Id<UserMarker>;
+use crate::{GuildId, UserId};
 
 const RATE: SampleRate = SampleRate::FULL;
 /// The samples in 20 ms.
@@ -56,14 +52,12 @@ const FRAME: usize = 960;
 /// for every packet, and the audio of others is not decoded. Hanging up does not leave the channel:
 /// that is a request to the gateway.
 pub fn line(
-    guild: Id<GuildMarker>,
+    guild: GuildId,
     bot: UserId,
     capture_rate: SampleRate,
     is_heard: impl Fn(UserId) -> bool + Send + 'static,
 ) -> (Line, Link, mpsc::Receiver<Status>) {
-    // It fails when the program has chosen a provider already, which is as good.
-    #[allow(deprecated, reason = "ring lacks post-quantum keys, but builds without cmake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::install_tls();
     let (capture, microphone) = Capture::new(RATE, capture_rate);
     let (playback, loudspeaker) = Playback::new(RATE);
     let (assignment, assignments) = watch::channel(Assignment::new(guild, bot));

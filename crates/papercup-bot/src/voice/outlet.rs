@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read, Seek, SeekFrom},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, Weak},
     time::Duration,
 };
 
@@ -20,7 +20,7 @@ pub(super) struct Outlet(Arc<Mutex<Option<Loudspeaker>>>);
 
 impl Outlet {
     pub(super) fn loudspeaker(&self) -> MutexGuard<'_, Option<Loudspeaker>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0)
     }
 
     /// One track for the whole connection starts sooner than a track for each reply would.

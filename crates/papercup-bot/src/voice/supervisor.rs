@@ -10,7 +10,6 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
     time::{MissedTickBehavior, interval},
 };
-use twilight_model::id::{Id, marker::ChannelMarker};
 
 use super::{
     Ending, Fault, Status,
@@ -18,6 +17,7 @@ use super::{
     connection::{Connection, Report},
     mixer::Mixer,
 };
+use crate::ChannelId;
 
 const TICK: Duration = Duration::from_millis(10);
 /// For credentials, which never come when the channel is full.
@@ -56,7 +56,7 @@ pub(super) struct Supervisor {
     mixer: Mixer,
     statuses: mpsc::Sender<Status>,
     connection: Option<Connection>,
-    channel: Option<Id<ChannelMarker>>,
+    channel: Option<ChannelId>,
     phase: Phase,
     phase_start: Instant,
     rejoins: u32,

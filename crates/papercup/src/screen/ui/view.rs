@@ -51,7 +51,6 @@ pub(super) fn windows(state: &State) -> (usize, usize) {
 
 fn title(state: &State) -> Line<'static> {
     let session = format!("  {}", text::one_line(&state.facts.title));
-    // An empty sum is minus zero.
     let cost = format!("  ${:.2} today ", state.tally.usd_today);
     let name = " papercup";
     let room = usize::from(state.size.0).saturating_sub(name.len() + cost.len());
