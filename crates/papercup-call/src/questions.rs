@@ -88,6 +88,11 @@ impl Questions {
         }
     }
 
+    /// Puts back a notice that was not said, for another voice.
+    pub(crate) fn notify_again(&mut self, text: String) {
+        self.notices.push_front(text);
+    }
+
     pub(crate) fn ask(&mut self, approval: PendingApproval) {
         self.waiting.push_back(Question { approval, passed_over: 0 });
     }

@@ -70,15 +70,8 @@ async fn run(
     let (engine, handle) = papercup_realtime::Engine::new(options);
     handle.set_muted(microphone.is_muted());
     let bridge = Bridge::new(inbox.agent.clone(), inbox.reporter.clone());
-    let mut host = Host {
-        inbox,
-        handle,
-        prices,
-        saying: None,
-        dropped: None,
-        stopped_by: None,
-        caller_has_left: false,
-    };
+    let mut host =
+        Host { inbox, handle, prices, saying: None, stopped_by: None, caller_has_left: false };
 
     let (sender, mut events) = mpsc::channel(WAITING_EVENTS);
     let engine = engine.run(capture, playback, &bridge, move |event| _ = sender.try_send(event));
@@ -114,8 +107,7 @@ async fn run(
     if host.saying.is_some() {
         host.delivered(Delivery::Dropped);
     }
-    let Host { inbox, dropped, stopped_by, .. } = host;
-    dropped.into_iter().for_each(|notice| inbox.questions.notify(notice));
+    let Host { inbox, stopped_by, .. } = host;
     inbox.questions.ask_again();
     let (text, replies) = bridge.into_untold();
     inbox.replies.extend(replies);
@@ -139,8 +131,6 @@ struct Host<'a> {
     handle: Handle,
     prices: cost::Prices,
     saying: Option<Saying>,
-    /// The last notice that the voice did not get to say.
-    dropped: Option<String>,
     stopped_by: Option<AgentError>,
     caller_has_left: bool,
 }
@@ -154,6 +144,7 @@ struct Saying {
 impl Host<'_> {
     fn announce_next(&mut self, in_reply: bool) {
         if self.saying.is_none()
+            && !self.handle.has_ended()
             && let Some(next) = self.inbox.questions.next(in_reply, Instant::now())
         {
             let wording = if next.approval.is_some() { Wording::Exact } else { Wording::Free };
@@ -169,7 +160,9 @@ impl Host<'_> {
             (Some(id), Delivery::Played { at, said }) if plain(&said) == plain(&text) => {
                 self.inbox.questions.heard(id, at - PADDING);
             }
-            (None, Delivery::Dropped) => self.dropped = Some(text),
+            (None, Delivery::Dropped) if self.handle.has_ended() => {
+                self.inbox.questions.notify_again(text)
+            }
             _ => {}
         }
     }

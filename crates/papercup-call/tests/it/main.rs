@@ -4,12 +4,13 @@
 
 mod stage;
 
-use std::{sync::Arc, time::Duration};
+use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use papercup_agent::{Bulletin, Placement};
 use papercup_backend::TurnEvent;
-use papercup_call::CallEvent;
-use stage::{COUGH, DISCARD, Sound::*, call, call_with, hasty_call};
+use papercup_call::{CallEvent, RealtimeOptions};
+use papercup_realtime::Endpoint;
+use stage::{COUGH, DISCARD, Sound::*, call, call_with, hasty_call, realtime_call};
 
 #[tokio::test(start_paused = true)]
 async fn the_reply_is_spoken_without_its_markup_while_it_still_streams() {
@@ -196,4 +197,21 @@ async fn a_muted_caller_is_not_heard_and_playback_goes_on() {
     })
     .await;
     assert_eq!((call.prompts.len(), call.heard_ms), (0, 1000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_notice_that_waits_when_realtime_gives_up_is_spoken_locally() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", server.local_addr().unwrap());
+    let keyless = Endpoint::new("".into()).with_base_url(&address).unwrap();
+    let notices = ["One.", "Two.", "Three."];
+    let mut call = realtime_call(&[Wait(100)], |call, _| {
+        for notice in notices {
+            call.handle().say(notice).unwrap();
+        }
+        call.with_realtime(RealtimeOptions::new(keyless))
+    })
+    .await;
+    call.synthesized.retain(|text| !text.contains("going on with the local one"));
+    assert_eq!(call.synthesized, notices);
 }

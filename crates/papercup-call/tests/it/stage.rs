@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use papercup_agent::{SessionSettings, SpeakerAgent, Store, Switchboard};
+use papercup_agent::{Engine, SessionSettings, SpeakerAgent, Store, Switchboard};
 use papercup_audio::{Audio, Capture, Hangup, Line, Playback};
 use papercup_backend::*;
 use papercup_call::{Call, CallEvent};
@@ -146,17 +146,26 @@ pub(crate) async fn call_with(
     script: &[Sound],
     prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
 ) -> Record {
-    call_on(Capability::TOOLLESS, script, prepare).await
+    call_on(Capability::TOOLLESS, None, script, prepare).await
+}
+
+/// In a session that has chosen the Realtime engine.
+pub(crate) async fn realtime_call(
+    script: &[Sound],
+    prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
+) -> Record {
+    call_on(Capability::TOOLLESS, Some(Engine::Realtime), script, prepare).await
 }
 
 /// With an agent that can take a turn back, and so is asked on a guess.
 pub(crate) async fn hasty_call(script: &[Sound]) -> Record {
     use Capability::{Approvals, ConfinedReads, Discard, ReadOnly};
-    call_on(&[Approvals, ReadOnly, ConfinedReads, Discard], script, |call, _| call).await
+    call_on(&[Approvals, ReadOnly, ConfinedReads, Discard], None, script, |call, _| call).await
 }
 
 async fn call_on(
     capabilities: &'static [Capability],
+    engine: Option<Engine>,
     script: &[Sound],
     prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
 ) -> Record {
@@ -168,6 +177,7 @@ async fn call_on(
     let choices = SessionSettings {
         backend: Some(info.id.into()),
         mode: Some(Mode::Voice),
+        engine,
         ..Default::default()
     };
     let (agent, _) = board.pickup(None, choices).await.unwrap();

@@ -100,9 +100,9 @@ impl Handle {
         self.shared.muted.store(muted, Relaxed);
     }
 
-    /// Whether the microphone is muted.
-    pub fn is_muted(&self) -> bool {
-        self.shared.muted.load(Relaxed)
+    /// Whether the engine has ended or is ending, and so takes no more text or announcements.
+    pub fn has_ended(&self) -> bool {
+        self.commands.is_closed()
     }
 
     /// The microphone's level now, as an RMS from 0 to 1; 0 while muted.
