@@ -39,6 +39,9 @@ struct Work {
     text: String,
     /// The last reply is over, and the voice has not been told.
     ended: Option<StopReason>,
+    /// An event that waits for room to be shown, and what it tells the voice. It is kept here
+    /// since that wait may be cancelled.
+    unshown: Option<(TurnEvent, Option<Update>)>,
     waker: Option<Waker>,
 }
 
@@ -51,9 +54,10 @@ impl Bridge {
         !self.work().replies.is_empty()
     }
 
-    pub(super) fn adopt(&self, typed: &str, replies: impl Iterator<Item = Reply>) {
+    /// `typed` is the message, if the engine has taken it and so will ask for its turn.
+    pub(super) fn adopt(&self, typed: Option<String>, replies: impl Iterator<Item = Reply>) {
         self.change(|work| {
-            work.typed.push_back(typed.into());
+            work.typed.extend(typed);
             work.replies.extend(replies);
         });
     }
@@ -99,17 +103,25 @@ impl Bridge {
 }
 
 enum Step {
-    Event(TurnEvent),
+    /// There is an event in [`Work::unshown`].
+    Show,
     Over(Update),
 }
 
 impl Work {
     fn poll(&mut self, context: &mut std::task::Context<'_>) -> Poll<Step> {
+        if self.unshown.is_some() {
+            return Poll::Ready(Step::Show);
+        }
         self.waker = Some(context.waker().clone());
         while let Some(reply) = self.replies.front_mut() {
             let event = std::task::ready!(pin!(reply.next()).poll(context));
             match event {
-                Some(event) => return Poll::Ready(Step::Event(event)),
+                Some(event) => {
+                    let update = self.follow(&event);
+                    self.unshown = Some((event, update));
+                    return Poll::Ready(Step::Show);
+                }
                 None => drop(self.replies.pop_front()),
             }
         }
@@ -192,13 +204,11 @@ impl realtime::Agent for Bridge {
 
     async fn update(&self) -> Update {
         loop {
-            // The place first, so that no event is lost if this future is dropped.
+            if let Step::Over(update) = poll_fn(|context| self.work().poll(context)).await {
+                return update;
+            }
             let place = self.reporter.0.reserve().await;
-            let event = match poll_fn(|context| self.work().poll(context)).await {
-                Step::Over(update) => return update,
-                Step::Event(event) => event,
-            };
-            let update = self.work().follow(&event);
+            let Some((event, update)) = self.work().unshown.take() else { continue };
             if let Ok(place) = place {
                 place.send(CallEvent::Agent(event));
             }
@@ -213,5 +223,34 @@ impl realtime::Agent for Bridge {
         if let Err(error) = self.agent.record(role, &text).await {
             self.reporter.problem(error).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use papercup_agent::{SessionSettings, Store, Switchboard};
+    use papercup_backend::{ECHO, Mode, Registry};
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn waiting_for_the_agent_takes_up_no_room_among_the_events() {
+        let state = tempfile::tempdir().unwrap();
+        let store = Store::open(state.path()).await.unwrap();
+        let board = Switchboard::new(Registry::new([ECHO]).unwrap(), store, Default::default());
+        let choices = SessionSettings {
+            backend: Some(ECHO.id.into()),
+            mode: Some(Mode::Voice),
+            ..Default::default()
+        };
+        let (agent, _) = board.pickup(None, choices).await.unwrap();
+        let (events, _received) = mpsc::channel(1);
+        let bridge = Bridge::new(agent, Reporter(events.clone()));
+
+        let mut update = realtime::Agent::update(&bridge);
+        assert_eq!((&mut update).now_or_never(), None);
+        assert_eq!(events.capacity(), 1);
     }
 }

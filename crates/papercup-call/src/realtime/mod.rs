@@ -90,8 +90,8 @@ async fn run(
                 },
                 arrival = host.inbox.arrival() => {
                     if let Some(text) = host.inbox.take(arrival).await {
-                        bridge.adopt(&text, host.inbox.replies.drain(..));
-                        host.handle.text(text).ok();
+                        let is_taken = host.handle.text(text.as_str()).is_ok();
+                        bridge.adopt(is_taken.then_some(text), host.inbox.replies.drain(..));
                     }
                     host.deny_if_alone().await;
                 }
