@@ -244,8 +244,10 @@ impl Conversation {
 
         if let Some(heard) = earlier.map(|speech| speech.heard_until(cut)) {
             // With typed messages in between, it is no longer the last reply.
-            if self.inbox.replies.is_empty() {
-                self.inbox.agent.interrupted(&heard)?;
+            if self.inbox.replies.is_empty()
+                && let Err(error) = self.inbox.agent.interrupted(&heard)
+            {
+                self.inbox.reporter.problem(error).await;
             }
             self.inbox.reporter.send(CallEvent::Interrupted { heard }).await;
         }
