@@ -12,6 +12,7 @@ mod pieces;
 mod recording;
 mod remote;
 mod smart_turn;
+mod sound_tags;
 mod stage;
 mod steady;
 mod store;

@@ -41,15 +41,17 @@ impl SpeechServer {
                 && url.password().is_none()
         };
         let base = Url::parse(base_url).ok().filter(is_plain).ok_or(SpeechError::BadAddress)?;
-        let client = http::client()
+        let mut builder = http::client()
             // A redirect would take the caller's voice, and perhaps the key, elsewhere.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(None)
             .http2_keep_alive_interval(PING_EVERY)
-            .http2_keep_alive_while_idle(true)
-            .build()
-            .map_err(SpeechError::engine)?;
+            .http2_keep_alive_while_idle(true);
+        if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build().map_err(SpeechError::engine)?;
         Ok(Self { client, base, key: None, patience: DEFAULT_PATIENCE })
     }
 

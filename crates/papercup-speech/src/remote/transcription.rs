@@ -12,6 +12,7 @@ use super::SpeechServer;
 use crate::job::Job;
 use crate::language::Language;
 use crate::recording::speech_samples;
+use crate::sound_tags::has_words;
 use crate::{
     Hints, ReplyLanguage, Result, SpeechError, Transcriber, Transcript, transcribe_recording,
 };
@@ -71,12 +72,15 @@ impl Transcriber for RemoteTranscriber {
 
         let text =
             answer["text"].as_str().ok_or_else(|| server.failure("its answer has no text"))?;
+        if !has_words(text) {
+            return Ok(Transcript::default());
+        }
         let text = text.trim();
         // Most servers do not say, and then the words have to tell.
         let told = answer["languages"][0]["code"].as_str().or(answer["language"].as_str());
         let told = self.language.as_deref().or(told).and_then(Language::named).map(|it| it.code);
         let language = told.or_else(|| ReplyLanguage::new(hints.language.as_deref()).follow(text));
-        let language = language.filter(|_| !text.is_empty()).map(Into::into);
+        let language = language.map(Into::into);
         Ok(Transcript { text: text.into(), language, may_be_cut_off: false })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::vocabulary::{Token, Vocabulary};
 use crate::Transcript;
+use crate::sound_tags::without_sound_tags;
 
 /// The decoder's output, before it is believed.
 #[derive(Debug, Default, Clone)]
@@ -39,37 +40,6 @@ impl Hypothesis {
     }
 }
 
-/// Drops what subtitles put around sounds: `[Music]`, `(coughs)`, `*beep*`, `♪ la la ♪`.
-fn without_sound_tags(text: &str) -> String {
-    let mut kept = String::new();
-    let mut rest = text;
-    while let Some(symbol) = rest.chars().next() {
-        rest = &rest[symbol.len_utf8()..];
-        let closer = match symbol {
-            '[' => ']',
-            '(' => ')',
-            '（' => '）',
-            '【' => '】',
-            // Within a word, stars mask swearing.
-            '*' if rest.starts_with(char::is_alphabetic)
-                && !kept.ends_with(|c: char| c.is_alphanumeric() || c == '*') =>
-            {
-                '*'
-            }
-            '♪' | '♫' => symbol,
-            _ => {
-                kept.push(symbol);
-                continue;
-            }
-        };
-        rest = rest.split_once(closer).map_or("", |(_, after)| after);
-    }
-    let words = kept.split_whitespace().filter(|&word| word != ">>");
-    let text = words.collect::<Vec<_>>().join(" ");
-    // A dash opens a line of dialogue.
-    text.strip_prefix("- ").unwrap_or(&text).to_owned()
-}
-
 /// If `tokens` end in more repeats than people make, how many tokens the repeats are.
 pub(super) fn looping_tail(tokens: &[Token]) -> Option<usize> {
     const MIN_COPIES: usize = 4;
@@ -84,21 +54,6 @@ pub(super) fn looping_tail(tokens: &[Token]) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sound_tags_are_dropped_and_words_kept() {
-        for (raw, kept) in [
-            (" [BLANK_AUDIO]", ""),
-            (" (coughs) Run the tests. *beep*", "Run the tests."),
-            (" ♪ la la ♪", ""),
-            (" [Mus", ""),
-            (" - Yes.", "Yes."),
-            (" 2 * 3", "2 * 3"),
-            (" The f***ing build broke.", "The f***ing build broke."),
-        ] {
-            assert_eq!(without_sound_tags(raw), kept);
-        }
-    }
 
     #[test]
     fn a_loop_is_cut_to_one_copy_but_a_repeated_word_is_no_loop() {
