@@ -8,6 +8,7 @@ mod http;
 mod job;
 mod language;
 mod mel;
+mod part_file;
 mod pieces;
 mod recording;
 mod remote;

@@ -11,6 +11,8 @@ use reqwest::{Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
+use crate::job::Job;
+use crate::part_file::PartFile;
 use crate::{Result, SpeechError, http};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -143,7 +145,7 @@ impl ModelStore {
         let mut response = self.request(&url).await?;
         let total = response.content_length();
 
-        let draft = Draft::of(target);
+        let draft = PartFile::of(target);
         let unwritable = || SpeechError::cache(target);
         let output = tokio::fs::File::create(draft.path()).await;
         let mut output = BufWriter::with_capacity(1 << 20, output.map_err(unwritable())?);
@@ -162,8 +164,9 @@ impl ModelStore {
     }
 
     async fn request(&self, url: &str) -> Result<Response> {
-        let client =
-            http::client().connect_timeout(CONNECT_TIMEOUT).read_timeout(STALL_TIMEOUT).build();
+        let builder = http::client().connect_timeout(CONNECT_TIMEOUT).read_timeout(STALL_TIMEOUT);
+        // Building reads the system's certificates from disk, perhaps in the middle of a call.
+        let client = Job::run(move |_| Ok(builder.build())).await?;
         let mut request = client.map_err(|e| unreachable(url, &e))?.get(url);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose_secret());
@@ -190,34 +193,5 @@ fn unreachable(url: &str, error: &dyn Error) -> SpeechError {
         url: url.into(),
         problem: http::cause(error),
         fix: "check the network and try again, or give the path of a model that you have",
-    }
-}
-
-/// A file that takes its real name only once it is whole, and is removed otherwise.
-///
-/// Its name is fixed, so what a killed process leaves is overwritten by the next attempt.
-pub(crate) struct Draft {
-    path: PathBuf,
-    target: PathBuf,
-}
-
-impl Draft {
-    pub(crate) fn of(target: &Path) -> Self {
-        Self { path: target.with_added_extension("part"), target: target.to_owned() }
-    }
-
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub(crate) fn publish(self) -> Result<()> {
-        std::fs::rename(&self.path, &self.target).map_err(SpeechError::cache(&self.target))
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        // Once published, it is gone already.
-        let _ = std::fs::remove_file(&self.path);
     }
 }

@@ -8,7 +8,7 @@ use super::checkpoint::{Checkpoint, FILES, unusable};
 use super::model::Model;
 use super::weights::{Conversion, Weights};
 use crate::job::Job;
-use crate::store::Draft;
+use crate::part_file::PartFile;
 use crate::{ModelStore, Result, SpeechError, Step};
 
 /// Changes whenever the meaning of the records does.
@@ -133,7 +133,7 @@ impl Entry {
         let total = checkpoint.total_bytes();
         let report = |done| (self.store).report(Step::Convert, &self.name, done, Some(total));
         let conversion = Conversion { folder: &self.folder, checkpoint, progress: &report };
-        let draft = Draft::of(&self.path());
+        let draft = PartFile::of(&self.path());
         let cache = File::create(draft.path()).map_err(SpeechError::cache(draft.path()))?;
         let model = self.build(job, &cache, Some(conversion))?;
         cache.sync_all().map_err(SpeechError::cache(draft.path()))?;
