@@ -80,3 +80,8 @@ impl fmt::Debug for Audio {
         write!(f, "Audio({:?} at {})", self.duration(), self.rate)
     }
 }
+
+/// How loud `samples` are, as their root mean square. Zero if there are none.
+pub fn loudness(samples: &[f32]) -> f32 {
+    (samples.iter().map(|sample| sample * sample).sum::<f32>() / samples.len().max(1) as f32).sqrt()
+}

@@ -13,7 +13,7 @@ mod playback;
 mod queue;
 mod resample;
 
-pub use audio::{Audio, SampleRate};
+pub use audio::{Audio, SampleRate, loudness};
 pub use capture::{Capture, Microphone};
 pub use error::AudioError;
 pub use helper::helper_command;

@@ -7,6 +7,7 @@ mod inbox;
 mod local;
 mod questions;
 mod realtime;
+mod yes_or_no;
 
 pub use call::Call;
 pub use event::{CallError, CallEvent, CallState, Timing};

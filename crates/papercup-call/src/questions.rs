@@ -6,6 +6,8 @@ use papercup_agent::{ApprovalId, Asker, PendingApproval};
 use papercup_backend::{Action, Decision};
 use tokio::time::Instant;
 
+use crate::yes_or_no::decision;
+
 /// Beyond this, notices are only shown. Approvals are bounded by those who wait for them.
 const MOST_NOTICES: usize = 32;
 /// A longer command or input cannot be followed by ear, so it is left to the screen.
@@ -14,28 +16,6 @@ const LONGEST_READ_OUT: usize = 200;
 /// A later yes may be meant for somebody else, so the question is put again.
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 const MOST_REPEATS: u8 = 2;
-
-const YES: &[&str] = &[
-    "yes", "yeah", "yep", "sure", "allow", "allow it", "approve", "approved", "go ahead", "do it",
-    "네", "예", "응", "sim", "sí", "ja", "oui",
-];
-const NO: &[&str] = &[
-    "no",
-    "nope",
-    "deny",
-    "deny it",
-    "don t",
-    "don t do it",
-    "do not",
-    "stop",
-    "아니",
-    "아니요",
-    "아니오",
-    "não",
-    "nein",
-    "non",
-];
-const COURTESIES: &[&str] = &["please", "thanks", "thank you", "okay", "ok", "uh", "um", "oh"];
 
 /// Something to say outside a reply.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,6 +39,12 @@ struct Question {
     approval: PendingApproval,
     /// How often it has been put and talked past.
     passed_over: u8,
+}
+
+impl Question {
+    fn blocks_reply(&self) -> bool {
+        self.approval.asker == Asker::Speaker
+    }
 }
 
 #[derive(Debug)]
@@ -106,7 +92,7 @@ impl Questions {
     /// Whether the reply is waiting for the caller's answer.
     pub(crate) fn hold_up_reply(&self) -> bool {
         let mut open = self.waiting.iter().chain(self.asked.as_ref().map(|asked| &asked.question));
-        open.any(|question| question.approval.asker == Asker::Speaker)
+        open.any(Question::blocks_reply)
     }
 
     /// What to say now. In the middle of a reply, only what that reply is waiting for.
@@ -115,14 +101,13 @@ impl Questions {
             self.pass_over();
             return Some(Announcement { text, approval: None });
         }
-        let blocks_reply = |question: &Question| question.approval.asker == Asker::Speaker;
         let is_open = |asked: &&Asked| {
             asked.superseded.is_none() && self.takes_voice(&asked.question.approval)
         };
         let is_due = |next: &Question| match self.asked.as_ref().filter(is_open) {
             // One question at a time, except that an extension's must not hold up the conversation.
-            Some(open) => blocks_reply(next) && !blocks_reply(&open.question),
-            None => !in_reply || blocks_reply(next),
+            Some(open) => next.blocks_reply() && !open.question.blocks_reply(),
+            None => !in_reply || next.blocks_reply(),
         };
         let question = self.waiting.remove(self.waiting.iter().position(is_due)?)?;
         self.pass_over();
@@ -211,53 +196,4 @@ fn deed(action: &Action) -> Option<String> {
         other => other.to_string(),
     };
     (deed.chars().count() <= LONGEST_READ_OUT).then(|| papercup_speech::name_symbols(&deed))
-}
-
-/// A yes or a no, if the words are that and nothing else: "yes, but first…" is neither.
-pub(crate) fn decision(words: &str) -> Option<Decision> {
-    let words = plain(words);
-    let (mut rest, mut found) = (words.as_str(), None);
-    let phrases = [(YES, Some(Decision::Allow)), (NO, Some(Decision::Deny)), (COURTESIES, None)];
-    while !rest.is_empty() {
-        let all = phrases
-            .iter()
-            .flat_map(|(list, meaning)| list.iter().map(move |phrase| (*phrase, *meaning)));
-        let starts = |phrase: &str| {
-            rest.strip_prefix(phrase)
-                .is_some_and(|after| after.is_empty() || after.starts_with(' '))
-        };
-        let (phrase, meaning) =
-            all.filter(|(phrase, _)| starts(phrase)).max_by_key(|(phrase, _)| phrase.len())?;
-        // "Yes. No." is a no.
-        found = if found == Some(Decision::Deny) { found } else { meaning.or(found) };
-        rest = rest[phrase.len()..].trim_start();
-    }
-    found
-}
-
-/// Lower-case words with single spaces.
-pub(crate) fn plain(text: &str) -> String {
-    let words =
-        text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_yes_or_no_is_an_answer() {
-        for yes in ["Yes.", "Yeah, go ahead, thanks!", "Okay, do it.", "네."] {
-            assert_eq!(decision(yes), Some(Decision::Allow), "{yes}");
-        }
-        for no in ["No!", "Don't do it.", "Yes. No.", "No, yes"] {
-            assert_eq!(decision(no), Some(Decision::Deny), "{no}");
-        }
-        for neither in
-            ["", "Okay.", "Thank you.", "Yesterday", "Yes, but first run the tests.", "not sure"]
-        {
-            assert_eq!(decision(neither), None, "{neither}");
-        }
-    }
 }

@@ -15,6 +15,11 @@ pub(crate) fn is_hangul(symbol: char) -> bool {
     matches!(symbol, '가'..='힣')
 }
 
+/// Whether `symbol` is a syllable or more, so that a few of them make a word.
+pub(crate) fn is_dense(symbol: char) -> bool {
+    is_unspaced(symbol) || is_hangul(symbol)
+}
+
 /// Whether `symbol` closes a quotation, an aside or emphasis, and so may follow punctuation.
 pub(crate) fn is_closer(symbol: char) -> bool {
     "\"'’”»)]*_~」』）】》".contains(symbol)

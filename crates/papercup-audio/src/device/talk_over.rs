@@ -6,6 +6,8 @@
 
 use std::collections::VecDeque;
 
+use crate::loudness;
+
 /// The longest echo delay, in 10 ms frames as are all lengths here.
 const DELAY: usize = 40;
 /// How much playback the estimate looks back over, so that it follows a change of volume.
@@ -34,12 +36,12 @@ pub(super) struct TalkOver {
 
 impl TalkOver {
     pub(super) fn played(&mut self, frame: &[f32]) {
-        self.playing = self.playing.max(level(frame));
+        self.playing = self.playing.max(loudness(frame));
     }
 
     /// Whether this captured frame is surely the caller, speaking during playback.
     pub(super) fn heard(&mut self, frame: &[f32]) -> bool {
-        let heard = level(frame);
+        let heard = loudness(frame);
         remember(&mut self.played, std::mem::take(&mut self.playing), 2 * DELAY);
         remember(&mut self.heard, heard, 2 * DELAY);
 
@@ -64,10 +66,6 @@ fn remember(history: &mut VecDeque<f32>, value: f32, length: usize) {
 
 fn peak<'a>(levels: impl Iterator<Item = &'a f32>) -> f32 {
     levels.copied().fold(0.0, f32::max)
-}
-
-fn level(frame: &[f32]) -> f32 {
-    (frame.iter().map(|s| s * s).sum::<f32>() / frame.len() as f32).sqrt()
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use papercup_backend::Decision;
 
-use crate::questions::{decision, plain};
+use crate::yes_or_no::{decision, plain};
 
 /// An echo stops as soon as the reply is held, so it lasts only as long as it takes to notice it.
 const LONGEST_ECHO_SCRAP: Duration = Duration::from_millis(400);

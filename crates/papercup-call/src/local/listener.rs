@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use papercup_audio::Capture;
+use papercup_audio::{Capture, loudness};
 use papercup_speech::{Draft, Hints, SpeechError, SpeechGate, Transcriber, TurnDetector};
 use tokio::{
     task::{AbortHandle, JoinSet},
@@ -151,8 +151,7 @@ impl Listener {
         if self.microphone.is_muted() {
             samples.fill(0.0);
         }
-        let energy: f32 = samples.iter().map(|sample| sample * sample).sum();
-        self.microphone.set_level((energy / samples.len().max(1) as f32).sqrt());
+        self.microphone.set_level(loudness(samples));
     }
 
     fn carry_out(&mut self, order: Order) -> Option<Cue> {

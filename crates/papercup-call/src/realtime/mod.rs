@@ -15,7 +15,7 @@ use tokio::{sync::mpsc, time::Instant};
 
 use self::bridge::Bridge;
 pub use self::cost::realtime_cost;
-use crate::{CallError, CallEvent, CallState, handle::Microphone, inbox::Inbox, questions::plain};
+use crate::{CallError, CallEvent, CallState, handle::Microphone, inbox::Inbox, yes_or_no::plain};
 
 /// The engine cannot wait for its events to be taken, so there is room for minutes of them.
 const WAITING_EVENTS: usize = 4096;

@@ -15,7 +15,6 @@ use std::{collections::VecDeque, time::Duration};
 
 use papercup_audio::Audio;
 use tokio::time::Instant;
-pub(crate) use uplink::loudness;
 
 use self::{
     delegation::Work, history::History, news::News, replies::Reply, session::Session,

@@ -1,5 +1,6 @@
 use std::{collections::VecDeque, time::Duration};
 
+use papercup_audio::loudness;
 use tokio::time::Instant;
 
 use crate::{RATE, client::pcm::FRAME};
@@ -16,11 +17,6 @@ const ABOVE_NOISE: f32 = 2.0;
 const FAINTEST: f32 = 0.001;
 /// Frames kept for a connection that is not there yet, or turns out to be dead: 30 s.
 const KEPT: usize = 1500;
-
-/// The root mean square.
-pub(crate) fn loudness(samples: &[f32]) -> f32 {
-    (samples.iter().map(|sample| sample * sample).sum::<f32>() / samples.len().max(1) as f32).sqrt()
-}
 
 struct Frame {
     samples: Vec<f32>,

@@ -1,6 +1,6 @@
 use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
 
-use papercup_audio::{Audio, AudioError, Capture, Playback, Resampler};
+use papercup_audio::{Audio, AudioError, Capture, Playback, Resampler, loudness};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, MissedTickBehavior, interval},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Agent, Delivery, Ended, Error, Event, Options, RATE,
     client::pcm::FRAME,
-    conversation::{Action, Conversation, Input, Job, loudness},
+    conversation::{Action, Conversation, Input, Job},
 };
 
 /// Carries out what the conversation decides. Nothing in it waits, but for the next input.

@@ -10,7 +10,7 @@ mod phrasing;
 use std::mem;
 
 use self::fence::Fence;
-use crate::text::{ends_sentence, final_mark, is_closer, is_hangul, is_unspaced};
+use crate::text::{ends_sentence, final_mark, is_closer, is_dense, is_unspaced};
 
 /// Until this many words are out, the listener is waiting and any natural break will do.
 const OPENING_WORDS: usize = 4;
@@ -162,7 +162,6 @@ impl Clauses {
         }
         let mut ending = word.trim_end_matches(is_closer).chars().rev();
         let Some(last) = ending.next() else { return false };
-        let is_dense = |c: char| is_unspaced(c) || is_hangul(c);
         // Not the dot of `main.rs`, or of `설정.파일`, which only a Korean sentence's ending tells.
         let is_tight_stop = is_dense(next)
             && ("!?".contains(last)

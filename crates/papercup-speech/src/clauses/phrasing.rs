@@ -1,6 +1,6 @@
 //! Where a speaker of English, Korean or Japanese could draw breath in a sentence without punctuation.
 
-use crate::text::{is_hangul, is_unspaced};
+use crate::text::{is_dense, is_hangul};
 
 /// Conjunctions, prepositions and auxiliaries that begin a phrase. Those that often belong to the
 /// word before ("of", "up", "on") are left out.
@@ -48,7 +48,6 @@ fn is_in(list: &str, word: &str) -> bool {
 
 /// Two characters of writing without spaces count as a word, and so do two Korean syllables.
 pub(super) fn count_words(text: &str) -> usize {
-    let is_dense = |c: char| is_unspaced(c) || is_hangul(c);
     let spaced = text.split_whitespace().filter(|word| !word.starts_with(is_hangul));
     let spaced = spaced.filter(|word| word.contains(char::is_alphanumeric));
     spaced.count() + text.chars().filter(|&c| is_dense(c)).count() / 2
