@@ -186,11 +186,6 @@ impl Playback {
         self.0.lock().queue.resume();
     }
 
-    /// Whether playback is paused.
-    pub fn is_paused(&self) -> bool {
-        self.0.lock().queue.is_paused()
-    }
-
     /// Waits until `position` has been played (true) or has been cleared away (false).
     pub fn reached(
         &self,

@@ -60,10 +60,6 @@ impl Queue {
         self.pieces.is_empty() && self.ready.is_empty() && self.active.is_none()
     }
 
-    pub(crate) fn is_paused(&self) -> bool {
-        self.paused
-    }
-
     pub(crate) fn pause(&mut self) {
         self.paused = true;
         if !self.sounding {

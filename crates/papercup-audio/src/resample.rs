@@ -39,7 +39,7 @@ impl Resampler {
     }
 
     /// The rate of the input.
-    pub fn input_rate(&self) -> SampleRate {
+    pub(crate) fn input_rate(&self) -> SampleRate {
         self.from
     }
 

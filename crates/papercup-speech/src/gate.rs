@@ -86,11 +86,6 @@ impl SpeechGate {
         activity
     }
 
-    /// Whether the last activity was a start.
-    pub fn is_speaking(&self) -> bool {
-        self.speaking
-    }
-
     /// Where the sound began to be at odds with the last activity, if it is now: the start of
     /// a pause or of speech that may yet turn out too short to count.
     pub fn wavering_since(&self) -> Option<u64> {

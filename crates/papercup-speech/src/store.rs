@@ -31,6 +31,7 @@ pub enum Step {
 
 /// How far a [`Step`] has come. Its last report, if it succeeds, has `total == Some(done)`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Progress<'a> {
     /// What is being done.
     pub step: Step,

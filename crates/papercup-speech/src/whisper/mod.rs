@@ -34,6 +34,7 @@ use crate::{
 
 /// Which Whisper to load.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct WhisperOptions {
     /// A size (`tiny`, `base`, `small`, `medium`, `large-v3-turbo`, …), or a folder with
     /// `config.json`, `tokenizer.json` and `model.safetensors`. `small` by default.

@@ -26,7 +26,9 @@ pub(crate) fn offline(folder: impl Into<PathBuf>) -> ModelStore {
 }
 
 pub(crate) fn options(model: &str) -> WhisperOptions {
-    WhisperOptions { model: model.into(), language: None }
+    let mut options = WhisperOptions::default();
+    options.model = model.into();
+    options
 }
 
 pub(crate) async fn load(options: WhisperOptions) -> Whisper {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use papercup_audio::{Audio, SampleRate, file};
 use papercup_speech::{
     Draft, Hints, Result, SpeechGate, Synthesizer, Transcriber, Transcript, Whisper,
-    WhisperOptions, transcribe_recording,
+    transcribe_recording,
 };
 
 use crate::support::*;
@@ -63,7 +63,11 @@ async fn the_language_is_detected_or_fixed() {
     assert_eq!(heard.language.as_deref(), Some("ru"), "{heard:?}");
     assert!(heard.text.contains("погода"), "{heard:?}");
 
-    let fixed = |code: &str| WhisperOptions { language: Some(code.into()), ..options("tiny") };
+    let fixed = |code: &str| {
+        let mut tiny = options("tiny");
+        tiny.language = Some(code.into());
+        tiny
+    };
     let heard = hear(&load(fixed("de")).await, audio(young_man())).await;
     assert_eq!(heard.language.as_deref(), Some("de"));
     let error =
