@@ -43,6 +43,18 @@ pub enum StopReason {
     Joined,
 }
 
+impl StopReason {
+    /// Why the reply is not a whole answer, in words for the user. `None` if it is one.
+    pub fn shortfall(self) -> Option<&'static str> {
+        match self {
+            Self::Finished | Self::Joined => None,
+            Self::Cancelled => Some("the turn was cancelled"),
+            Self::Refused => Some("the model declined to answer"),
+            Self::Truncated => Some("the reply was cut off at one of the agent's limits"),
+        }
+    }
+}
+
 /// A sentence for the user, such as that an option had no effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Notice(String);

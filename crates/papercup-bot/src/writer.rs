@@ -48,12 +48,9 @@ impl Writer {
             TurnEvent::Notice(notice) => Piece::Post(Post::aside(notice)),
             TurnEvent::End(Err(error)) => Piece::Post(Post::warning(error)),
             TurnEvent::End(Ok(StopReason::Joined)) => return,
-            TurnEvent::End(Ok(StopReason::Finished)) => Piece::Break,
-            TurnEvent::End(Ok(reason)) => Piece::Post(Post::aside(match reason {
-                StopReason::Cancelled => "The turn was cancelled.",
-                StopReason::Refused => "The model declined to answer.",
-                _ => "The reply was cut off at one of the agent's limits.",
-            })),
+            TurnEvent::End(Ok(reason)) => {
+                reason.shortfall().map_or(Piece::Break, |why| Piece::Post(Post::aside(why)))
+            }
             other => match streaming.describe(&other) {
                 Some(step) => Piece::Step(step),
                 None if matches!(other, TurnEvent::ToolStart(_)) => Piece::Break,

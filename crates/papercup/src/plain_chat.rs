@@ -148,7 +148,7 @@ impl PlainChat {
         match event {
             None => drop(self.replies.pop_front()),
             Some(TurnEvent::End(Err(error))) => self.fail(error).await?,
-            Some(TurnEvent::End(Ok(reason))) => match turn_view::shortfall(reason) {
+            Some(TurnEvent::End(Ok(reason))) => match reason.shortfall() {
                 Some(shortfall) if reason != StopReason::Cancelled => self.fail(shortfall).await?,
                 _ => self.view.end_line().await?,
             },

@@ -3,7 +3,7 @@
 use std::{fmt::Display, io, mem};
 
 use papercup_agent::{FollowUp, Streaming};
-use papercup_backend::{StopReason, TurnEvent};
+use papercup_backend::TurnEvent;
 
 use crate::terminal;
 
@@ -59,16 +59,6 @@ impl TurnView {
             Line::Open => terminal::print("\n").await,
             _ => Ok(()),
         }
-    }
-}
-
-/// Why a reply that ended without an error is still not a whole answer.
-pub(crate) fn shortfall(reason: StopReason) -> Option<&'static str> {
-    match reason {
-        StopReason::Finished | StopReason::Joined => None,
-        StopReason::Cancelled => Some("the turn was cancelled"),
-        StopReason::Refused => Some("the model declined to answer"),
-        _ => Some("the reply was cut off at one of the agent's limits"),
     }
 }
 

@@ -5,13 +5,7 @@ use papercup_agent::{AgentError, SessionName, SpeakerAgent, Switchboard};
 use papercup_backend::{Notice, StopReason, ToolCall, TurnEvent, Usage};
 use serde::Serialize;
 
-use crate::{
-    approvals,
-    args::Ask,
-    context::Context,
-    desk, signals, terminal,
-    turn_view::{self, TurnView},
-};
+use crate::{approvals, args::Ask, context::Context, desk, signals, terminal, turn_view::TurnView};
 
 /// What `--json` prints.
 #[derive(Default, Serialize)]
@@ -81,7 +75,7 @@ async fn follow(agent: &SpeakerAgent, prompt: String, json: bool) -> Result<Repo
             TurnEvent::Notice(notice) => report.notices.push(notice.clone()),
             TurnEvent::End(Ok(reason)) => {
                 report.stop_reason = Some(*reason);
-                report.error = turn_view::shortfall(*reason).map(String::from);
+                report.error = reason.shortfall().map(String::from);
             }
             TurnEvent::End(Err(error)) => report.error = Some(error.to_string()),
             _ => {}

@@ -112,7 +112,7 @@ async fn show(
                 view.end_line().await?;
                 terminal::print(format!("you: {words}\n")).await?;
             }
-            CallEvent::Agent(TurnEvent::End(Ok(reason))) => match turn_view::shortfall(reason) {
+            CallEvent::Agent(TurnEvent::End(Ok(reason))) => match reason.shortfall() {
                 Some(shortfall) => view.note(shortfall).await?,
                 None => view.end_line().await?,
             },

@@ -71,7 +71,8 @@ pub(super) fn of_turn(event: TurnEvent, streaming: Streaming) -> Option<Update> 
         TurnEvent::Text(delta) => Update::Delta(delta),
         TurnEvent::Notice(notice) => Update::Line(Kind::Note, notice.to_string()),
         TurnEvent::End(Err(error)) => Update::Line(Kind::Problem, error.to_string()),
-        TurnEvent::End(Ok(reason)) => turn_view::shortfall(reason)
+        TurnEvent::End(Ok(reason)) => reason
+            .shortfall()
             .map_or(Update::ReplyEnded, |shortfall| Update::Line(Kind::Note, shortfall.into())),
         other => Update::Line(Kind::Tool, streaming.describe(&other)?),
     })
