@@ -6,6 +6,8 @@ pub mod agents;
 pub mod conformance;
 #[cfg(feature = "discord")]
 pub mod discord;
+#[cfg(any(feature = "discord", feature = "model", feature = "realtime"))]
+mod loopback;
 #[cfg(feature = "model")]
 pub mod model;
 #[cfg(feature = "pins")]

@@ -35,19 +35,20 @@ mod user;
 mod voice;
 mod world;
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::sync::Arc;
 
-use axum::serve::ListenerExt;
 pub use channels::{Channel, ChannelKind, Permission};
 pub use interactions::Interaction;
 pub use messages::{Button, File, Message};
 pub use refusal::Violation;
 use serde_json::Value;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::task::JoinSet;
 pub use user::User;
 #[cfg(feature = "discord-voice")]
 pub use voice::{BotAudio, Network, VoiceFrame};
 use world::{Shared, World};
+
+use crate::loopback;
 
 /// A snowflake.
 pub type Id = u64;
@@ -77,14 +78,12 @@ impl Discord {
 
     /// Listens on free ports.
     pub async fn start() -> Self {
-        let (api, api_address) = listen().await;
-        let (gateway, gateway_address) = listen().await;
+        let (api, api_address) = loopback::listen().await;
+        let (gateway, gateway_address) = loopback::listen().await;
         let api_url = format!("http://{api_address}");
         let shared = Shared::new(World::new(api_url.clone(), format!("ws://{gateway_address}")));
         let mut tasks = JoinSet::new();
-        let api = api.tap_io(|socket| drop(socket.set_nodelay(true)));
-        let router = rest::router(shared.clone());
-        tasks.spawn(async move { drop(axum::serve(api, router).await) });
+        tasks.spawn(loopback::serve(api, rest::router(shared.clone())));
         let world = shared.clone();
         tasks.spawn(socket::accept(gateway, move |stream| gateway::serve(world.clone(), stream)));
         Self {
@@ -209,10 +208,4 @@ impl Discord {
         let violations = self.take_violations();
         assert!(violations.is_empty(), "the bot broke Discord's rules: {violations:#?}");
     }
-}
-
-async fn listen() -> (TcpListener, String) {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("a loopback port");
-    let address = listener.local_addr().expect("a bound address").to_string();
-    (listener, address)
 }

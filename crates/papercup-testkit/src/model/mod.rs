@@ -29,16 +29,16 @@ mod script;
 mod wire;
 
 use std::{
-    net::Ipv4Addr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use axum::serve::ListenerExt;
 pub use reply::Reply;
 pub use request::{Dialect, Request};
 use script::Script;
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
+use tokio::{sync::watch, task::JoinHandle};
+
+use crate::loopback;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -83,13 +83,10 @@ impl ModelServer {
     /// # Panics
     /// If there is none.
     pub async fn start() -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("a loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("a bound address"));
+        let (listener, address) = loopback::listen().await;
         let shared = Arc::<Shared>::default();
-        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-        let router = routes::router(shared.clone());
-        let task = tokio::spawn(async move { drop(axum::serve(listener, router).await) });
-        Self { url, shared, task }
+        let task = tokio::spawn(loopback::serve(listener, routes::router(shared.clone())));
+        Self { url: format!("http://{address}"), shared, task }
     }
 
     /// `http://127.0.0.1:PORT`, to which the OpenAI clients need `/v1` added.

@@ -29,10 +29,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::serve::ListenerExt;
 pub use script::{Response, tone};
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::broadcast, task::JoinHandle, time::sleep};
+use tokio::{sync::broadcast, task::JoinHandle, time::sleep};
+
+use crate::loopback;
 
 /// Samples per second, in both directions.
 pub const RATE: usize = 24_000;
@@ -97,13 +98,10 @@ impl RealtimeServer {
 
     /// Starts a server whose every response is "Okay."
     pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("a bound port"));
+        let (listener, address) = loopback::listen().await;
         let shared = Shared { state: Arc::default(), faults: broadcast::channel(256).0 };
-        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or(()));
-        let serve = axum::serve(listener, routes::router(shared.clone()));
-        let task = tokio::spawn(async { serve.await.expect("the server never stops by itself") });
-        Self { url, shared, task }
+        let task = tokio::spawn(loopback::serve(listener, routes::router(shared.clone())));
+        Self { url: format!("http://{address}"), shared, task }
     }
 
     /// `http://127.0.0.1:PORT`. The API is under `/v1`.

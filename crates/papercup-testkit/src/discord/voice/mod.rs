@@ -16,9 +16,10 @@ use tokio::{net::UdpSocket, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 
 use super::{
-    Discord, listen, socket,
+    Discord, socket,
     world::{Shared, World},
 };
+use crate::loopback;
 
 const RATE: u32 = 48_000;
 /// The samples in 20 ms.
@@ -48,7 +49,7 @@ pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Name
     let tls = TlsAcceptor::from(Arc::new(config.expect("a TLS configuration")));
     let mut endpoints = Vec::new();
     for _ in 0..2 {
-        let (listener, endpoint) = listen().await;
+        let (listener, endpoint) = loopback::listen().await;
         endpoints.push(endpoint.clone());
         let (shared, tls) = (shared.clone(), tls.clone());
         tasks.spawn(socket::accept(listener, move |stream| {
