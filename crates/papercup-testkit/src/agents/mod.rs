@@ -110,11 +110,6 @@ impl Sandbox {
         self.root.join("outside")
     }
 
-    /// `state`, for [`BackendConfig::state_dir`]. It does not exist at first.
-    pub fn state_dir(&self) -> PathBuf {
-        self.root.join("state")
-    }
-
     /// Sets a variable.
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> &mut Self {
         self.variables.insert(name.into(), value.into());
@@ -149,9 +144,10 @@ impl Sandbox {
         &self.variables
     }
 
-    /// The environment and the state folder, for a backend.
+    /// The environment for a backend, and its state folder, `state`, which does not exist at first.
     pub fn config(&self) -> BackendConfig {
-        BackendConfig::default().with_environment(&self.variables).with_state_dir(self.state_dir())
+        let config = BackendConfig::default().with_environment(&self.variables);
+        config.with_state_dir(self.root.join("state"))
     }
 
     /// A command that runs in the project, with this environment alone.

@@ -9,13 +9,16 @@ mod interruption;
 mod permissions;
 mod rig;
 mod subject;
+mod without_model;
 
 pub use rig::{Outcome, Rig};
 pub use subject::Subject;
 
 /// The cases. Each panics if the backend fails it.
 pub mod cases {
-    pub use super::{conversation::*, extras::*, interruption::*, permissions::*};
+    pub use super::{
+        conversation::*, extras::*, interruption::*, permissions::*, without_model::*,
+    };
 }
 
 /// Makes a `#[test]` of each of the [`cases`] for a [`Subject`].

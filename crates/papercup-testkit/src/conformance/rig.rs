@@ -121,7 +121,7 @@ impl Rig {
     }
 
     /// Puts a new instance in the place of the backend, as a restart of the program would.
-    pub async fn replace_backend(&mut self) {
+    pub(super) async fn replace_backend(&mut self) {
         self.finish().await;
         self.backend = self.backend.info().create(&self.config).expect("a second instance");
     }
