@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use papercup_backend::{Backend, TurnEvent};
 
-/// Runs one turn, and prints the reply as it comes.
+/// Runs one turn, and prints the reply as it comes. Notices go to standard error.
 ///
 /// # Errors
 /// If the turn fails, or standard output is closed.
@@ -13,14 +13,18 @@ pub async fn print_turn(backend: &mut Backend, prompt: &str) -> anyhow::Result<(
     while let Some(event) = turn.next().await {
         match event {
             TurnEvent::Text(delta) => {
-                // A model's text must not be able to command the terminal.
-                let is_command = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-                write!(out, "{}", delta.replace(is_command, ""))?;
+                write!(out, "{}", inert(&delta))?;
                 out.flush()?;
             }
+            TurnEvent::Notice(notice) => writeln!(io::stderr(), "{}", inert(&notice.to_string()))?,
             TurnEvent::End(outcome) => _ = outcome?,
             _ => {}
         }
     }
     Ok(writeln!(out)?)
+}
+
+/// A model's text must not be able to command the terminal.
+fn inert(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }

@@ -48,6 +48,17 @@ async fn one_turn() {
 }
 
 #[tokio::test]
+async fn a_turn_tells_of_a_retry() {
+    let (folder, model) = (tempdir().unwrap(), ModelServer::start().await);
+    model.when("Hello", Reply::status(500).times(1));
+    let mut turn = example(env!("CARGO_BIN_EXE_turn"), &folder);
+    turn.env("ANTHROPIC_BASE_URL", model.url()).env("ANTHROPIC_API_KEY", ModelServer::KEY);
+    let output = turn.args(["anthropic-api", "Hello"]).output();
+    let output = timeout(DEADLINE, output).await.unwrap().unwrap();
+    assert!(output.status.success() && !output.stderr.is_empty(), "{output:?}");
+}
+
+#[tokio::test]
 async fn a_custom_binary_lists_and_runs_the_backend_that_it_links() {
     let folder = tempdir().unwrap();
     let binary = || example(env!("CARGO_BIN_EXE_custom-binary"), &folder);
