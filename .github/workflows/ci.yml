@@ -31,7 +31,9 @@ jobs:
           # The other crates' tests need PulseAudio, or recordings from a Debian package.
           - os: macos-15
             task: test
-            args: --test=agent --test=backend --test=cli-backends --test=http-backends --test=tools
+            args: >-
+              --test=agent --test=backend --test=call --test=cli-backends --test=http-backends
+              --test=realtime --test=testkit --test=tools
     steps:
       - uses: actions/checkout@v4
         with:
