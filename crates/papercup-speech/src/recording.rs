@@ -26,7 +26,7 @@ pub async fn transcribe_recording(
     for samples in Job::run(move |_| Ok(windows(&speech_samples(audio)))).await? {
         let rate = SampleRate::SPEECH;
         let hints = Hints { language: whole.language.clone(), ..Hints::default() };
- let part = transcriber.transcribe_with(Audio { samples, rate }, &hints).await?;
+        let part = transcriber.transcribe_with(Audio { samples, rate }, &hints).await?;
         if whole.text.ends_with(|c| !is_unspaced(c)) && !part.text.is_empty() {
             whole.text.push(' ');
         }

@@ -6,17 +6,15 @@ pub(crate) fn without_sound_tags(text: &str) -> String {
     let mut rest = text;
     while let Some(symbol) = rest.chars().next() {
         rest = &rest[symbol.len_utf8()..];
+        // There, brackets hold an aside or code, and stars mask swearing.
+        let is_mid_sentence =
+            kept.trim_end().ends_with(|c: char| c.is_alphanumeric() || ",*".contains(c));
         let closer = match symbol {
-            '[' => ']',
-            '(' => ')',
-            '（' => '）',
+            '[' if !kept.ends_with(char::is_alphanumeric) => ']',
+            '(' if !is_mid_sentence => ')',
+            '（' if !is_mid_sentence => '）',
             '【' => '】',
-            // Within a word, stars mask swearing.
-            '*' if rest.starts_with(char::is_alphabetic)
-                && !kept.ends_with(|c: char| c.is_alphanumeric() || c == '*') =>
-            {
-                '*'
-            }
+            '*' if !is_mid_sentence && rest.starts_with(char::is_alphabetic) => '*',
             '♪' | '♫' => symbol,
             _ => {
                 kept.push(symbol);
@@ -49,6 +47,9 @@ mod tests {
             (" [Mus", ""),
             (" - Yes.", "Yes."),
             (" 2 * 3", "2 * 3"),
+            (" Okay [BLANK_AUDIO]", "Okay"),
+            (" Call parse(text) on items[0].", "Call parse(text) on items[0]."),
+            (" Pass *args to it (the old one", "Pass *args to it (the old one"),
             (" The f***ing build broke.", "The f***ing build broke."),
         ] {
             assert_eq!(without_sound_tags(raw), kept);

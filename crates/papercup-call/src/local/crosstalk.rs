@@ -9,6 +9,11 @@ use crate::yes_or_no::{decision, plain};
 /// An echo stops as soon as the reply is held, so it lasts only as long as it takes to notice it.
 const LONGEST_ECHO_SCRAP: Duration = Duration::from_millis(400);
 
+/// The same for one that comes back late, as over a network.
+const LONGEST_LATE_ECHO: Duration = Duration::from_millis(1500);
+/// After this many interruptions in a row that are no longer, we are probably answering ourselves.
+const LOOP_TURNS: u32 = 3;
+
 /// These, like any no, interrupt however short they are, and even if the reply has just used them.
 const INTERRUPTIONS: &[&str] =
     &["stop", "wait", "no", "hey", "hold", "sorry", "잠깐", "아니", "그만"];
@@ -28,10 +33,34 @@ pub(super) enum Backdrop {
     Words(String),
 }
 
-impl Backdrop {
+/// Remembers enough to break a loop of answers to an echo that is too garbled to recognise.
+#[derive(Debug, Default)]
+pub(super) struct Crosstalk {
+    brief_interruptions: u32,
+}
+
+impl Crosstalk {
     /// Whether `words`, which lasted `length`, should leave the reply to go on: they are its own
     /// echo, or a murmur of agreement.
-    pub(super) fn explains(&self, words: &str, length: Duration) -> bool {
+    pub(super) fn explains(&mut self, backdrop: &Backdrop, words: &str, length: Duration) -> bool {
+        let is_looping = self.brief_interruptions >= LOOP_TURNS;
+        let longest_scrap = if is_looping { LONGEST_LATE_ECHO } else { LONGEST_ECHO_SCRAP };
+        if backdrop.explains(words, length <= longest_scrap) {
+            return true;
+        }
+        let is_brief = matches!(backdrop, Backdrop::Words(_)) && length <= LONGEST_LATE_ECHO;
+        self.brief_interruptions = if is_brief { self.brief_interruptions + 1 } else { 0 };
+        false
+    }
+
+    /// Whether the last interruption was the one that made a loop of them.
+    pub(super) fn has_just_found_loop(&self) -> bool {
+        self.brief_interruptions == LOOP_TURNS
+    }
+}
+
+impl Backdrop {
+    fn explains(&self, words: &str, is_scrap: bool) -> bool {
         let (decision, words) = (decision(words), plain(words));
         let is_murmur = words.split(' ').all(|word| BACKCHANNELS.contains(&word));
         let playing = match self {
@@ -46,11 +75,19 @@ impl Backdrop {
         {
             return false;
         }
-        let is_repeat = format!(" {} ", plain(playing)).contains(&format!(" {words} "));
+        let is_repeat = repeats(&words, &plain(playing));
         if playing.trim_end().ends_with(['?', '？']) && (is_murmur || decision.is_some()) {
             return is_repeat;
         }
-        length <= LONGEST_ECHO_SCRAP || is_murmur || is_repeat
+        is_scrap || is_murmur || is_repeat
+    }
+}
+
+fn repeats(words: &str, playing: &str) -> bool {
+    // In Chinese, Japanese and Korean, no space need mark where an echo begins or ends.
+    match words.contains(|character| character >= '\u{3040}') {
+        true => playing.replace(' ', "").contains(&words.replace(' ', "")),
+        false => format!(" {playing} ").contains(&format!(" {words} ")),
     }
 }
 
@@ -63,7 +100,24 @@ mod tests {
     const SHORT: Duration = Duration::from_millis(250);
 
     fn is_crosstalk(words: &str, length: Duration, playing: &str) -> bool {
-        Backdrop::Words(playing.into()).explains(words, length)
+        Crosstalk::default().explains(&Backdrop::Words(playing.into()), words, length)
+    }
+
+    #[test]
+    fn an_echo_is_recognised_in_writing_without_spaces() {
+        assert!(is_crosstalk("失敗はありません", LONG, "ログインのテストに失敗はありません。"));
+        assert!(!is_crosstalk("どのテストですか", LONG, "ログインのテストに失敗はありません。"));
+    }
+
+    #[test]
+    fn a_loop_of_garbled_echoes_is_broken_and_the_caller_still_gets_through() {
+        let (mut crosstalk, reply) = (Crosstalk::default(), Backdrop::Words(REPLY.into()));
+        let mut hear = |words, length| crosstalk.explains(&reply, words, length);
+        let garbled = "Their own affairs.";
+        assert_eq!([(); 5].map(|()| hear(garbled, LONG)), [false, false, false, true, true]);
+        assert!(!hear("Stop.", LONG));
+        assert!(!hear("Which of the login tests do you mean?", 2 * LONG));
+        assert!(!hear("And why?", LONG));
     }
 
     #[test]
@@ -76,9 +130,9 @@ mod tests {
 
     #[test]
     fn in_a_gap_only_a_murmur_is_passed_over() {
-        assert!(Backdrop::Gap.explains("Okay.", SHORT));
-        assert!(!Backdrop::Gap.explains("Why?", SHORT));
-        assert!(!Backdrop::Nothing.explains("Okay.", SHORT));
+        assert!(Backdrop::Gap.explains("Okay.", true));
+        assert!(!Backdrop::Gap.explains("Why?", true));
+        assert!(!Backdrop::Nothing.explains("Okay.", true));
     }
 
     #[test]

@@ -20,7 +20,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 pub(crate) use self::listener::{Ears, Listener};
 use self::{
     chime::Chime,
-    crosstalk::Backdrop,
+    crosstalk::{Backdrop, Crosstalk},
     listener::{Cue, Utterance},
     mouth::Mouth,
     speech::Speech,
@@ -31,6 +31,10 @@ use crate::{CallError, CallEvent, CallState, inbox::Inbox};
 const LINE_CHECK: Duration = Duration::from_millis(50);
 /// How long after our last word its echo can still be noticed.
 const ECHO_TIME: Duration = Duration::from_millis(300);
+
+const NOT_HEARD: &str = "Sorry, I could not transcribe that.";
+const ECHO_LOOP: &str = "this call may be hearing itself, so a few words over a reply now count \
+                         as its echo; say \"stop\" or a whole sentence to interrupt";
 
 pub(crate) async fn hold(
     listener: Listener,
@@ -46,6 +50,8 @@ pub(crate) async fn hold(
         answer: None,
         aside: None,
         backdrop: Backdrop::Nothing,
+        crosstalk: Crosstalk::default(),
+        hearing: Hearing::Works,
         last_played: None,
         guess: None,
         chime: Chime::default(),
@@ -62,6 +68,14 @@ enum Caller {
     Gone,
 }
 
+/// A failure is spoken only once, since the echo of saying so would fail too.
+#[derive(PartialEq)]
+enum Hearing {
+    Works,
+    Failed,
+    FailureTold,
+}
+
 struct Conversation {
     inbox: Inbox,
     mouth: Mouth,
@@ -72,6 +86,8 @@ struct Conversation {
     aside: Option<(Speech, Option<ApprovalId>)>,
     /// What the caller began to speak over.
     backdrop: Backdrop,
+    crosstalk: Crosstalk,
+    hearing: Hearing,
     last_played: Option<(Instant, String)>,
     /// A reply that is being prepared in case the caller has finished.
     guess: Option<(Guess, Speech)>,
@@ -197,18 +213,30 @@ impl Conversation {
                 self.backdrop = self.backdrop();
                 return Ok(());
             }
-            Ok(Cue::NoWords) => self.caller = Caller::Quiet,
+            Ok(Cue::NoWords) => {
+                self.caller = Caller::Quiet;
+                if self.hearing == Hearing::Failed {
+                    self.hearing = Hearing::FailureTold;
+                    self.inbox.questions.notify(NOT_HEARD.into());
+                }
+            }
             Ok(Cue::Gone) => self.caller = Caller::Gone,
             Ok(Cue::Said(utterance)) => {
-                self.caller = Caller::Quiet;
+                (self.caller, self.hearing) = (Caller::Quiet, Hearing::Works);
                 let length = utterance.ended - utterance.began;
                 let (backdrop, guess) = (mem::take(&mut self.backdrop), self.guess.take());
-                if !backdrop.explains(&utterance.words, length) {
+                if !self.crosstalk.explains(&backdrop, &utterance.words, length) {
+                    if self.crosstalk.has_just_found_loop() {
+                        self.inbox.reporter.send(CallEvent::Notice(ECHO_LOOP.into())).await;
+                    }
                     self.respond_to(utterance, guess).await?;
                 }
             }
             Err(CallError::Audio(error)) if error.is_fatal() => return Err(error.into()),
             Err(problem) => {
+                if matches!(problem, CallError::Speech(_)) && self.hearing == Hearing::Works {
+                    self.hearing = Hearing::Failed;
+                }
                 self.inbox.reporter.problem(problem).await;
                 return Ok(());
             }

@@ -3,7 +3,10 @@
 mod bridge;
 mod cost;
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use papercup_agent::{AgentError, ApprovalId, Engine, Spender};
 use papercup_audio::{Capture, Playback};
@@ -74,7 +77,14 @@ async fn run(
         Host { inbox, handle, prices, saying: None, stopped_by: None, caller_has_left: false };
 
     let (sender, mut events) = mpsc::channel(WAITING_EVENTS);
-    let engine = engine.run(capture, playback, &bridge, move |event| _ = sender.try_send(event));
+    let (brake, overrun) = (host.handle.clone(), &AtomicBool::new(false));
+    let engine = engine.run(capture, playback, &bridge, move |event| {
+        // What it spends could no longer be counted.
+        if sender.try_send(event).is_err() {
+            overrun.store(true, Relaxed);
+            brake.stop();
+        }
+    });
     // The events end when the engine does. It is polled beside this loop, and so never waits for it.
     let attend = async {
         let mut frames = tokio::time::interval(FRAME);
@@ -122,6 +132,7 @@ async fn run(
     match ended.error {
         Some(Error::Audio(error)) => Err(error.into()),
         Some(error) => Ok(Some(error.to_string())),
+        None if overrun.load(Relaxed) => Ok(Some("the call's events were not read".into())),
         None => Ok(stopped_by.map(|error| error.to_string())),
     }
 }

@@ -10,7 +10,7 @@ use papercup_agent::{Bulletin, Placement};
 use papercup_backend::TurnEvent;
 use papercup_call::{CallEvent, RealtimeOptions};
 use papercup_realtime::Endpoint;
-use stage::{COUGH, DISCARD, Sound::*, call, call_with, hasty_call, realtime_call};
+use stage::{COUGH, DISCARD, Sound::*, UNHEARABLE, call, call_with, hasty_call, realtime_call};
 
 #[tokio::test(start_paused = true)]
 async fn the_reply_is_spoken_without_its_markup_while_it_still_streams() {
@@ -64,6 +64,13 @@ async fn what_is_said_while_the_agent_thinks_is_not_lost() {
 async fn a_failed_turn_is_spoken_and_the_call_goes_on() {
     let call = call(&[Say("fail"), Wait(4000), Say("hello")]).await;
     assert_eq!(call.synthesized, ["Sorry, the agent has reached its rate limit.", "Fine."]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transcriber_that_fails_is_owned_up_to_aloud_but_only_once() {
+    let call =
+        call(&[Say(UNHEARABLE), Wait(4000), Say(UNHEARABLE), Wait(4000), Say("hello")]).await;
+    assert_eq!(call.synthesized, ["Sorry, I could not transcribe that.", "Fine."]);
 }
 
 #[tokio::test(start_paused = true)]

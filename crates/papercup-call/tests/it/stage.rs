@@ -19,11 +19,13 @@ const SAMPLES_PER_MS: usize = 16;
 
 /// Sound with no words.
 pub(crate) const COUGH: &str = "";
+/// Makes the transcriber fail.
+pub(crate) const UNHEARABLE: &str = "(unhearable)";
 /// Stands among the prompts where the agent was told to forget the last one.
 pub(crate) const DISCARD: &str = "(discard)";
-const VOCABULARY: [&str; 15] = [
+const VOCABULARY: [&str; 16] = [
     COUGH, "story", "stop", "hello", "ponder", "fail", "edit", "make", "yes", "no", "okay", "here",
-    "to", "dawdle", "that",
+    "to", "dawdle", "that", UNHEARABLE,
 ];
 
 pub(crate) enum Sound {
@@ -73,6 +75,9 @@ impl speech::Transcriber for Ears {
         audio.samples.dedup();
         let word = |sample: &f32| VOCABULARY.into_iter().find(|word| level(word) == *sample);
         let words: Vec<_> = audio.samples.iter().filter_map(word).collect();
+        if words.contains(&UNHEARABLE) {
+            return Err(speech::SpeechError::Engine("it broke".into()));
+        }
         let text = words.join(" ");
         Ok(Transcript { text, language: Some("en".into()), may_be_cut_off: false })
     }
