@@ -43,8 +43,12 @@ impl BotBuilder {
         self
     }
 
-    /// Gives the backends their keys, addresses and environment.
-    pub fn backend_config(self, backends: BackendConfig) -> Self {
+    /// Gives the backends their keys, addresses and environment. Git and the extensions' commands
+    /// get its `PATH` and `HOME`.
+    pub fn backend_config(mut self, backends: BackendConfig) -> Self {
+        let variable = |name: &str| Some((name.into(), backends.variable(name)?.into()));
+        let basics = ["PATH", "HOME"].into_iter().filter_map(variable);
+        self.config.extensions.environment.extend(basics);
         self.configure(|config| config.backend_config = Arc::new(move |_| backends.clone()))
     }
 
