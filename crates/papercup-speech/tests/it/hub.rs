@@ -80,7 +80,7 @@ async fn answer(mut stream: TcpStream, state: Arc<Mutex<State>>) -> std::io::Res
 pub(crate) fn checkpoint() -> [(&'static str, Vec<u8>); 3] {
     let config = json!({
         "d_model": 64, "num_mel_bins": 80, "encoder_layers": 0, "decoder_layers": 0,
-        "vocab_size": 8, "encoder_attention_heads": 1,
+        "vocab_size": 9, "encoder_attention_heads": 1,
     });
     let markers = [
         "endoftext",
@@ -88,6 +88,7 @@ pub(crate) fn checkpoint() -> [(&'static str, Vec<u8>); 3] {
         "en",
         "translate",
         "transcribe",
+        "startofprev",
         "nospeech",
         "notimestamps",
     ];
@@ -103,7 +104,7 @@ pub(crate) fn checkpoint() -> [(&'static str, Vec<u8>); 3] {
         ("encoder.embed_positions.weight", &[1500, 64]),
         ("encoder.layer_norm.weight", &[64]),
         ("encoder.layer_norm.bias", &[64]),
-        ("decoder.embed_tokens.weight", &[8, 64]),
+        ("decoder.embed_tokens.weight", &[9, 64]),
         ("decoder.embed_positions.weight", &[448, 64]),
         ("decoder.layer_norm.weight", &[64]),
         ("decoder.layer_norm.bias", &[64]),
