@@ -110,7 +110,8 @@ fn ids_work_in_any_case_and_paths_with_a_tilde_and_any_letters() {
     let server = json!({"command": "~/note", "args": ["~/x"], "cwd": second});
     app.sandbox.write("home/내 폴더/mcp.json", json!({"mcpServers": {"s": server}}).to_string());
 
-    let input = "/STATUS\n/effort HIGH\n/permissions AcceptEdits\n/backend ECHO\n/budget\n/status\n";
+    let input =
+        "/STATUS\n/effort HIGH\n/permissions AcceptEdits\n/backend ECHO\n/budget\n/status\n";
     let printed = app.run_with_input(&["chat", "--effort=Low"], input).ok();
     for expected in ["openai-compat", "plan", "Zoë's 코드", "acceptEdits", "echo", "2.50"] {
         assert!(printed.contains(expected), "{expected} in: {printed}");
