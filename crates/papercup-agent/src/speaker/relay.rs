@@ -217,12 +217,15 @@ impl Events<'_> {
         Ok(StopReason::Cancelled)
     }
 
+    /// A turn gives each notice once.
     async fn send(&mut self, event: TurnEvent) {
-        if let TurnEvent::Notice(notice) = &event
-            && self.notices.len() < KEPT_NOTICES
-            && !self.notices.contains(notice)
-        {
-            self.notices.push(notice.clone());
+        if let TurnEvent::Notice(notice) = &event {
+            if self.notices.contains(notice) {
+                return;
+            }
+            if self.notices.len() < KEPT_NOTICES {
+                self.notices.push(notice.clone());
+            }
         }
         self.outlet.send(event).await;
     }

@@ -7,7 +7,7 @@
 use std::{
     ffi::CString,
     fmt::Display,
-    fs, mem,
+    fs, io, mem,
     net::Shutdown,
     os::unix::net::UnixStream,
     sync::{
@@ -19,6 +19,7 @@ use std::{
 };
 
 use futures_executor::block_on;
+use nix::sys::signal::{SigSet, SigmaskHow::SIG_BLOCK};
 use pulseaudio::{
     AsPlaybackSource, Client, ClientError,
     protocol::{
@@ -40,14 +41,16 @@ const RATE: SampleRate = SampleRate::FULL;
 const SAMPLE_SIZE: usize = size_of::<f32>();
 const SPEC: SampleSpec =
     SampleSpec { format: SampleFormat::Float32Le, channels: 1, sample_rate: RATE.hz() };
-/// Captured sound is sent this often. The server keeps all that we are late for.
-const FRAGMENT: Duration = Duration::from_millis(10);
+/// Captured sound is sent this often. The server keeps all that we are late for. Waking for each
+/// message is most of what a silent call costs.
+const FRAGMENT: Duration = Duration::from_millis(20);
 /// Sound on its way to the loudspeaker, device included, and how much is topped up at a time.
 const PLAYBACK_BUFFER: Duration = Duration::from_millis(40);
 const TOP_UP: Duration = Duration::from_millis(10);
 /// How often the server is asked for its latency, which also shows that it is still there.
 const POLL: Duration = Duration::from_millis(100);
-const BETWEEN_DEVICE_LISTS: Duration = Duration::from_secs(1);
+/// How often it is asked whether the devices, and the microphone's stream, are still there.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// A server that takes anyone still wants a cookie of this length.
 const COOKIE_LENGTH: usize = 256;
@@ -67,8 +70,12 @@ impl Server {
             socket.set_read_timeout(Some(HANDSHAKE))?;
             let cookie = pulseaudio::cookie_path_from_env().and_then(|path| fs::read(path).ok());
             let cookie = cookie.unwrap_or_else(|| vec![0; COOKIE_LENGTH]);
-            let client = Client::new_unix(c"papercup", socket.try_clone()?, Some(cookie))?;
-            Ok::<_, ClientError>(Self { client, socket })
+            let own = socket.try_clone()?;
+            // The client's thread inherits this mask. A signal handled there would end it.
+            let mask = SigSet::all().thread_swap_mask(SIG_BLOCK).map_err(io::Error::from)?;
+            let client = Client::new_unix(c"papercup", own, Some(cookie));
+            mask.thread_set_mask().map_err(io::Error::from)?;
+            Ok::<_, ClientError>(Self { client: client?, socket })
         };
         connect(pulseaudio::socket_path_from_env()?)
             .inspect_err(|error| tracing::debug!(%error, "no sound server"))
@@ -102,7 +109,7 @@ impl Server {
                 _ => Ok(()),
             }
         };
-        Ok(poll(BETWEEN_DEVICE_LISTS, look, failed))
+        Ok(poll(BETWEEN_LOOKS, look, failed))
     }
 
     pub(super) fn microphone(&self, id: Option<&str>) -> Result<String, AudioError> {
@@ -196,7 +203,7 @@ impl Endpoint for Device {
         };
         let stream = block_on(self.client.create_record_stream(parameters, callback));
         let stream = stream.map_err(no_microphone)?;
-        Ok(poll(POLL, move || block_on(stream.timing_info()).map(drop), failed))
+        Ok(poll(BETWEEN_LOOKS, move || block_on(stream.timing_info()).map(drop), failed))
     }
 
     fn play(&self, mut render: Render, failed: Failed) -> Result<Running, AudioError> {

@@ -48,8 +48,10 @@ impl Crosstalk {
         if backdrop.explains(words, length <= longest_scrap) {
             return true;
         }
-        let is_brief = matches!(backdrop, Backdrop::Words(_)) && length <= LONGEST_LATE_ECHO;
-        self.brief_interruptions = if is_brief { self.brief_interruptions + 1 } else { 0 };
+        let may_be_echo = matches!(backdrop, Backdrop::Words(_))
+            && length <= LONGEST_LATE_ECHO
+            && !is_objection(words);
+        self.brief_interruptions = if may_be_echo { self.brief_interruptions + 1 } else { 0 };
         false
     }
 
@@ -61,6 +63,9 @@ impl Crosstalk {
 
 impl Backdrop {
     fn explains(&self, words: &str, is_scrap: bool) -> bool {
+        if is_objection(words) {
+            return false;
+        }
         let (decision, words) = (decision(words), plain(words));
         let is_murmur = words.split(' ').all(|word| BACKCHANNELS.contains(&word));
         let playing = match self {
@@ -69,12 +74,6 @@ impl Backdrop {
             Self::Gap => return is_murmur && decision.is_none(),
             Self::Words(playing) => playing,
         };
-        let is_brief = words.split(' ').count() <= 2;
-        if decision == Some(Decision::Deny)
-            || is_brief && words.split(' ').any(|word| INTERRUPTIONS.contains(&word))
-        {
-            return false;
-        }
         let is_repeat = repeats(&words, &plain(playing));
         if playing.trim_end().ends_with(['?', '？']) && (is_murmur || decision.is_some()) {
             return is_repeat;
@@ -83,9 +82,17 @@ impl Backdrop {
     }
 }
 
+fn is_objection(words: &str) -> bool {
+    let plain = plain(words);
+    let is_brief = plain.split(' ').count() <= 2;
+    decision(words) == Some(Decision::Deny)
+        || is_brief && plain.split(' ').any(|word| INTERRUPTIONS.contains(&word))
+}
+
 fn repeats(words: &str, playing: &str) -> bool {
-    // In Chinese, Japanese and Korean, no space need mark where an echo begins or ends.
-    match words.contains(|character| character >= '\u{3040}') {
+    // In Chinese, Japanese and Korean, no space need mark where an echo begins or ends. But a
+    // syllable or two, such as a yes, are part of many words.
+    match words.chars().filter(|character| *character >= '\u{3040}').count() >= 4 {
         true => playing.replace(' ', "").contains(&words.replace(' ', "")),
         false => format!(" {playing} ").contains(&format!(" {words} ")),
     }
@@ -106,6 +113,7 @@ mod tests {
     #[test]
     fn an_echo_is_recognised_in_writing_without_spaces() {
         assert!(is_crosstalk("失敗はありません", LONG, "ログインのテストに失敗はありません。"));
+        assert!(!is_crosstalk("네.", SHORT, "네트워크 설정을 바꿀까요?"));
         assert!(!is_crosstalk("どのテストですか", LONG, "ログインのテストに失敗はありません。"));
     }
 
@@ -115,8 +123,8 @@ mod tests {
         let mut hear = |words, length| crosstalk.explains(&reply, words, length);
         let garbled = "Their own affairs.";
         assert_eq!([(); 5].map(|()| hear(garbled, LONG)), [false, false, false, true, true]);
-        assert!(!hear("Stop.", LONG));
         assert!(!hear("Which of the login tests do you mean?", 2 * LONG));
+        assert_eq!([(); 4].map(|()| hear("Stop.", LONG)), [false; 4]);
         assert!(!hear("And why?", LONG));
     }
 

@@ -182,5 +182,9 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.child.kill().ok();
         self.child.wait().ok();
+        if thread::panicking() {
+            self.printed.extend(self.lines.try_iter().map(|line| line + "\n"));
+            eprintln!("papercup printed:\n{}", self.printed);
+        }
     }
 }

@@ -78,8 +78,15 @@ pub(super) async fn in_room(
     (room, talk, numbers.in_room.load(Relaxed))
 }
 
-/// A call's transcript must hold each answer once, and in order.
-pub(super) fn check(transcript: &str, turns: usize) {
+/// A call's transcript must hold each answer, in order, and at most one after each mark that the
+/// caller was `heard`. An utterance that a pause or lost packets split gets its answer twice.
+pub(super) fn check(transcript: &str, heard: &str, turns: usize) {
+    let is_doubled = transcript.split(heard).any(|turn| turn.matches(ANSWER).count() > 1);
     let numbers = transcript.split(ANSWER).skip(1).map(|rest| rest.split('.').next()?.parse().ok());
-    assert!(numbers.eq((1..=turns).map(Some)), "{turns} turns were answered with:\n{transcript}");
+    let mut numbers: Vec<_> = numbers.collect();
+    numbers.dedup();
+    assert!(
+        !is_doubled && numbers.into_iter().eq((1..=turns).map(Some)),
+        "{turns} turns were answered with:\n{transcript}"
+    );
 }

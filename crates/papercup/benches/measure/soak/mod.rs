@@ -99,6 +99,7 @@ pub(crate) fn run(binary: &Path, options: &Options) {
         tokio::join!(seats, on_discord, calls::in_room(&soak, &numbers, room, talk), watch)
     });
 
+    let grown: Vec<_> = gauges.iter().flat_map(Gauges::judge).collect();
     for (name, process) in [("discord", &mut bot), ("talk", &mut talk)] {
         let cpu = usage::cpu_time(process.child.id()).as_secs();
         assert!(process.stop(Signal::SIGTERM).success(), "`{name}` did not end well");
@@ -108,8 +109,8 @@ pub(crate) fn run(binary: &Path, options: &Options) {
     // Only now, when nothing more can be written.
     let sessions: Vec<_> = sessions.into_iter().flatten().collect();
     sessions.iter().for_each(|session| session.check(&soak));
-    calls::check(&soak.written_in(Discord::TEXT), on_discord);
-    calls::check(talk.rest_of_output(), in_room);
+    calls::check(&soak.written_in(Discord::TEXT), "🎙️", on_discord);
+    calls::check(talk.rest_of_output(), "you: ", in_room);
     discord.assert_no_violations();
     assert_eq!(app.sandbox.processes(), []);
     drop(room);
@@ -120,7 +121,6 @@ pub(crate) fn run(binary: &Path, options: &Options) {
         sessions.len(),
         soak.slowest.get().as_secs_f32(),
     );
-    let grown: Vec<_> = gauges.iter().flat_map(Gauges::judge).collect();
     assert!(grown.is_empty(), "not flat: {}", grown.join(", "));
 }
 

@@ -37,7 +37,8 @@ pub(super) fn talk_over(talk: &mut Talk) {
         talk.room.await_time(reply + SECOND);
         asked = talk.room.say(&voice.samples());
         let overlap = talk.room.sounds(Side::Loudspeaker, asked.start..asked.end);
-        stops.add(overlap.last().map_or(Duration::ZERO, |sound| sound.end - asked.start));
+        // The caller may have begun between two sentences.
+        overlap.last().into_iter().for_each(|sound| stops.add(sound.end - asked.start));
     }
     stops.print("caller's first sound to the reply's last");
     talk.turn(0, &voices::YOUNG_MAN.samples());
@@ -45,14 +46,18 @@ pub(super) fn talk_over(talk: &mut Talk) {
 
 pub(super) fn pause(talk: &mut Talk) {
     let mut waited = 0;
+    // The second half alone would be a prompt without the first's opening.
+    let opening = |half| words(half).split(' ').nth(1).unwrap().to_owned();
     for (turn, (before, after)) in HALVES.into_iter().enumerate() {
         let [before, rest] = [before, after].map(|half| said_by_papercup(&talk.app, half));
         let start = talk.room.now();
         let (said, _) =
             talk.turn(turn, &[before, vec![0.0; RATE as usize * 9 / 10], rest].concat());
-        waited += usize::from(talk.room.sounds(Side::Loudspeaker, start..said.end).is_empty());
+        let kept_quiet = talk.room.sounds(Side::Loudspeaker, start..said.end).is_empty();
+        let prompt = words(&talk.app.model.last_request().prompt());
+        waited += usize::from(kept_quiet && prompt.contains(&opening(HALVES[turn].0)));
     }
-    println!("waited through {waited} of {} pauses in mid-sentence", HALVES.len());
+    println!("answered the whole sentence after {waited} of {} pauses in its middle", HALVES.len());
 }
 
 pub(super) fn long_utterance(talk: &mut Talk) {

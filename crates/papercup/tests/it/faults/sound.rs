@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use papercup_audio::{Audio, file};
 use papercup_testkit::{
     model::Reply,
@@ -49,6 +52,23 @@ fn a_call_whose_microphone_or_sound_server_vanishes_says_so_and_the_next_works()
     line.room.say(&beep());
     call.expect("voice: Okay.");
     assert!(call.stop(Signal::SIGINT).success());
+}
+
+#[test]
+fn a_call_ends_well_whichever_of_its_threads_the_signal_reaches() {
+    let line = Line::new(App::with_api());
+    for index in 0.. {
+        let mut call = talk(&line.app);
+        let mut threads = std::fs::read_dir(format!("/proc/{}/task", call.child.id())).unwrap();
+        let Some(thread) = threads.nth(index) else { break };
+        // Linux offers a signal first to the thread whose id it was sent to, if that still runs.
+        let id = thread.unwrap().file_name().to_str().unwrap().parse().unwrap();
+        let status = match kill(Pid::from_raw(id), Signal::SIGTERM) {
+            Ok(()) => call.child.wait().unwrap(),
+            Err(_) => call.stop(Signal::SIGTERM),
+        };
+        assert!(status.success(), "thread {index}: {}", call.rest_of_output());
+    }
 }
 
 #[test]
