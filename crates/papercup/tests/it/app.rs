@@ -179,6 +179,7 @@ impl Process {
 }
 
 impl Drop for Process {
+    #[expect(clippy::print_stderr, reason = "it is shown with the failure")]
     fn drop(&mut self) {
         self.child.kill().ok();
         self.child.wait().ok();
