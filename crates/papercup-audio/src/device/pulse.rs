@@ -45,8 +45,8 @@ const SPEC: SampleSpec =
 /// message is most of what a silent call costs.
 const FRAGMENT: Duration = Duration::from_millis(20);
 /// Sound on its way to the loudspeaker, device included, and how much is topped up at a time.
-const PLAYBACK_BUFFER: Duration = Duration::from_millis(60);
-const TOP_UP: Duration = Duration::from_millis(20);
+const PLAYBACK_BUFFER: Duration = Duration::from_millis(40);
+const TOP_UP: Duration = Duration::from_millis(10);
 /// How often the server is asked for its latency, which also shows that it is still there.
 const POLL: Duration = Duration::from_millis(100);
 /// How often it is asked whether the devices, and the microphone's stream, are still there.
