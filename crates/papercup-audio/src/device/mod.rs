@@ -8,6 +8,8 @@ mod pactl;
 #[cfg(target_os = "linux")]
 mod pulse;
 #[cfg(target_os = "linux")]
+mod pulse_link;
+#[cfg(target_os = "linux")]
 mod route;
 mod session;
 mod system;

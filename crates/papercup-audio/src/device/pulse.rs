@@ -7,23 +7,19 @@
 use std::{
     ffi::CString,
     fmt::Display,
-    fs, io, mem,
-    net::Shutdown,
-    os::unix::net::UnixStream,
-    sync::{
-        Arc, Mutex, PoisonError,
-        mpsc::{self, RecvTimeoutError},
-    },
+    mem,
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use futures_executor::block_on;
 use nix::sys::signal::{SigSet, SigmaskHow::SIG_BLOCK};
 use pulseaudio::{
-    AsPlaybackSource, Client, ClientError,
+    Client, ClientError,
     protocol::{
-        ChannelMap, PlaybackStreamParams, RecordStreamParams, SampleFormat, SampleSpec,
+        ChannelMap, Command, CreatePlaybackStreamReply, CreateRecordStreamReply, LatencyParams,
+        PlaybackLatency, PlaybackStreamParams, RecordStreamParams, SampleFormat, SampleSpec,
         stream::{BufferAttr, StreamFlags},
     },
 };
@@ -33,6 +29,7 @@ use super::{
     endpoint::{
         Endpoint, Failed, Heard, NONE, Render, Running, absent, no_loudspeaker, no_microphone,
     },
+    pulse_link::{self, Link, Message, Plug},
     route,
 };
 use crate::{AudioError, SampleRate};
@@ -47,39 +44,31 @@ const FRAGMENT: Duration = Duration::from_millis(20);
 /// Sound on its way to the loudspeaker, device included, and how much is topped up at a time.
 const PLAYBACK_BUFFER: Duration = Duration::from_millis(40);
 const TOP_UP: Duration = Duration::from_millis(10);
-/// How often the server is asked for its latency, which also shows that it is still there.
+/// How often the server is asked for its latency.
 const POLL: Duration = Duration::from_millis(100);
-/// How often it is asked whether the devices, and the microphone's stream, are still there.
+/// How often it is asked whether the devices are still there.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
-const HANDSHAKE: Duration = Duration::from_secs(5);
-/// A server that takes anyone still wants a cookie of this length.
-const COOKIE_LENGTH: usize = 256;
 /// What the server offers when there is no sound card.
 const DUMMY_SINK: &str = "auto_null";
 
 pub(super) struct Server {
     client: Client,
-    socket: UnixStream,
+    _plug: Plug,
 }
 
 impl Server {
     /// Connects to the user's server, if one answers.
     pub(super) fn connect() -> Option<Self> {
-        let connect = |path| {
-            let socket = UnixStream::connect(path)?;
-            socket.set_read_timeout(Some(HANDSHAKE))?;
-            let cookie = pulseaudio::cookie_path_from_env().and_then(|path| fs::read(path).ok());
-            let cookie = cookie.unwrap_or_else(|| vec![0; COOKIE_LENGTH]);
-            let own = socket.try_clone()?;
+        let connect = || -> pulse_link::Result<Self> {
+            let (socket, cookie) = pulse_link::dial()?;
+            let _plug = Plug(socket.try_clone()?);
             // The client's thread inherits this mask. A signal handled there would end it.
-            let mask = SigSet::all().thread_swap_mask(SIG_BLOCK).map_err(io::Error::from)?;
-            let client = Client::new_unix(c"papercup", own, Some(cookie));
-            mask.thread_set_mask().map_err(io::Error::from)?;
-            Ok::<_, ClientError>(Self { client: client?, socket })
+            let mask = SigSet::all().thread_swap_mask(SIG_BLOCK)?;
+            let client = Client::new_unix(c"papercup", socket, Some(cookie));
+            mask.thread_set_mask()?;
+            Ok(Self { client: client?, _plug })
         };
-        connect(pulseaudio::socket_path_from_env()?)
-            .inspect_err(|error| tracing::debug!(%error, "no sound server"))
-            .ok()
+        connect().inspect_err(|error| tracing::debug!(%error, "no sound server")).ok()
     }
 
     /// The names of the default source and sink.
@@ -133,7 +122,7 @@ impl Server {
     /// The source or sink called `name`.
     pub(super) fn device(&self, name: &str) -> Box<dyn Endpoint> {
         let name = CString::new(name).unwrap_or_default();
-        Box::new(Device { client: self.client.clone(), name })
+        Box::new(Device { name })
     }
 }
 
@@ -169,15 +158,7 @@ fn among(devices: Vec<super::Device>, id: &str) -> Result<String, String> {
     devices.into_iter().map(|device| device.id).find(|it| it == id).ok_or_else(|| absent(id))
 }
 
-impl Drop for Server {
-    /// Ends every stream and the client's thread, even if the server has hung.
-    fn drop(&mut self) {
-        let _ = self.socket.shutdown(Shutdown::Both);
-    }
-}
-
 struct Device {
-    client: Client,
     name: CString,
 }
 
@@ -195,15 +176,19 @@ impl Endpoint for Device {
             flags: StreamFlags { adjust_latency: true, ..Default::default() },
             ..Default::default()
         };
+        let mut link = Link::open().map_err(no_microphone)?;
+        let create = Command::CreateRecordStream(parameters);
+        link.ask::<CreateRecordStreamReply>(&create).map_err(no_microphone)?;
         let mut samples = Vec::new();
-        let callback = move |bytes: &[u8]| {
-            samples.clear();
-            samples.extend(bytes.as_chunks().0.iter().map(|&sample| f32::from_le_bytes(sample)));
-            heard(&samples);
+        let step = move |link: &mut Link| {
+            if let Message::Sound(bytes) = link.receive()? {
+                samples.clear();
+                samples.extend(bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)));
+                heard(&samples);
+            }
+            Ok(())
         };
-        let stream = block_on(self.client.create_record_stream(parameters, callback));
-        let stream = stream.map_err(no_microphone)?;
-        Ok(poll(BETWEEN_LOOKS, move || block_on(stream.timing_info()).map(drop), failed))
+        link.run(step, failed).map_err(no_microphone)
     }
 
     fn play(&self, mut render: Render, failed: Failed) -> Result<Running, AudioError> {
@@ -220,32 +205,39 @@ impl Endpoint for Device {
             flags: StreamFlags { adjust_latency: true, ..Default::default() },
             ..Default::default()
         };
+        let mut link = Link::open().map_err(no_loudspeaker)?;
+        let CreatePlaybackStreamReply { channel, requested_bytes, .. } =
+            link.ask(&Command::CreatePlaybackStream(parameters)).map_err(no_loudspeaker)?;
         // A sample of the stream, and when it is heard.
-        let anchor = Arc::new(Mutex::new((0, Instant::now())));
-        let latest = anchor.clone();
+        let (mut sample, mut heard_at) = (0, Instant::now());
         let (mut samples, mut written) = (Vec::new(), 0_usize);
-        let callback = move |bytes: &mut [u8]| {
-            let (sample, heard_at) = *latest.lock().unwrap_or_else(PoisonError::into_inner);
-            let due = heard_at + RATE.duration_of(written.wrapping_sub(sample));
-            let (out, _) = bytes.as_chunks_mut::<SAMPLE_SIZE>();
-            samples.resize(out.len(), 0.0);
-            render(&mut samples, due.duration_since(Instant::now()));
-            for (out, sample) in out.iter_mut().zip(&samples) {
-                *out = sample.to_le_bytes();
+        let (mut wanted, mut asked) = (requested_bytes as usize, Instant::now());
+        let step = move |link: &mut Link| {
+            if wanted >= SAMPLE_SIZE {
+                let due = heard_at + RATE.duration_of(written.wrapping_sub(sample));
+                samples.resize(wanted / SAMPLE_SIZE, 0.0);
+                render(&mut samples, due.duration_since(Instant::now()));
+                link.send_sound(channel, &samples)?;
+                (written, wanted) = (written.wrapping_add(samples.len()), wanted % SAMPLE_SIZE);
             }
-            written = written.wrapping_add(out.len());
-            out.len() * SAMPLE_SIZE
+            if asked.elapsed() >= POLL {
+                asked = Instant::now();
+                let question = LatencyParams { channel, now: SystemTime::now() };
+                link.send(&Command::GetPlaybackLatency(question))?;
+            }
+            match link.receive()? {
+                Message::Request(bytes) => wanted += bytes,
+                Message::Reply(reply) => {
+                    let timing: PlaybackLatency = reply.parse()?;
+                    heard_at = Instant::now() + Duration::from_micros(timing.sink_usec);
+                    let offset = timing.read_offset.min(timing.write_offset).max(0);
+                    sample = (offset / SAMPLE_SIZE as i64) as usize;
+                }
+                Message::Sound(_) | Message::Other => {}
+            }
+            Ok(())
         };
-        let stream = self.client.create_playback_stream(parameters, callback.as_playback_source());
-        let stream = block_on(stream).map_err(no_loudspeaker)?;
-        let measure = move || {
-            let timing = block_on(stream.timing_info())?;
-            let heard_at = Instant::now() + Duration::from_micros(timing.sink_usec);
-            let sample = timing.read_offset.min(timing.write_offset).max(0) / SAMPLE_SIZE as i64;
-            *anchor.lock().unwrap_or_else(PoisonError::into_inner) = (sample as usize, heard_at);
-            Ok::<_, ClientError>(())
-        };
-        Ok(poll(POLL, measure, failed))
+        link.run(step, failed).map_err(no_loudspeaker)
     }
 }
 
