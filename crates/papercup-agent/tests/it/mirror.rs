@@ -65,6 +65,14 @@ impl AgentBackend for Mirror {
                 };
                 turn.text(steer.accept().text).await;
             }
+            // Accepts one steer, and leaves the next on offer.
+            "dwell" => {
+                turn.steered().await.accept();
+                let _on_offer = turn.steered().await;
+                turn.emit(TurnEvent::Notice(Notice::new("on offer"))).await;
+                turn.cancelled().await;
+                return Ok(StopReason::Cancelled);
+            }
             "run" => {
                 turn.text(format!("{:?}", turn.ask(Action::Command { command: rest.into() }).await))
                     .await

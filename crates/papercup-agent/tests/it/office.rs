@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use papercup_agent::{
-    Desk, Frontend, SessionSettings, SpeakerAgent, Store, Switchboard, SwitchboardConfig,
+    Desk, Frontend, SessionSettings, SpeakerAgent, Store, Submission, Switchboard,
+    SwitchboardConfig,
 };
 use papercup_backend::{BackendInfo, Mode, Registry, Result, async_trait};
 use tempfile::TempDir;
@@ -64,6 +65,13 @@ impl Frontend for User {
 
 pub(crate) async fn ask(agent: &SpeakerAgent, prompt: &str) -> Result<String> {
     agent.turn(prompt).await.unwrap().text().await
+}
+
+/// A message that may join the running turn.
+pub(crate) fn steering(text: &str) -> Submission {
+    let mut message = Submission::from(text);
+    message.steer = true;
+    message
 }
 
 /// What a command shows, or its error.

@@ -3,7 +3,7 @@ use papercup_backend::{Mode, StopReason, TurnEvent};
 
 use crate::{
     mirror::{MIRROR, OTHER},
-    office::{Office, ask},
+    office::{Office, ask, steering},
 };
 
 #[tokio::test]
@@ -18,11 +18,6 @@ async fn only_voice_mode_has_a_system_prompt() {
 
 #[tokio::test]
 async fn a_message_in_mid_turn_steers_where_it_can_and_waits_its_turn_elsewhere() {
-    let steering = |text: &str| {
-        let mut message = Submission::from(text);
-        message.steer = true;
-        message
-    };
     let office = Office::new();
     let agent = office.agent(MIRROR, Mode::Text).await;
     let running = agent.turn("wait").await.unwrap();

@@ -5,7 +5,7 @@ use papercup_backend::{BackendInfo, Mode};
 
 use crate::{
     mirror::{MIRROR, OTHER},
-    office::{Office, ask, crash_after},
+    office::{Office, ask, crash_after, steering},
 };
 
 async fn ask_once(office: &Office, backend: BackendInfo, prompt: &str) -> Option<String> {
@@ -66,6 +66,27 @@ fn after_a_crash_a_begun_message_is_seen_but_not_run_again_and_a_waiting_one_is_
     });
     crash_after(async {
         assert!(office.agent(OTHER, Mode::Text).await.take_up_waiting().await.unwrap().is_empty());
+    });
+}
+
+#[test]
+fn after_a_crash_a_steer_that_was_on_offer_is_run_and_one_that_was_accepted_is_not() {
+    let office = Office::new();
+    crash_after(async {
+        let agent = office.agent(MIRROR, Mode::Text).await;
+        let mut running = agent.turn("dwell").await.unwrap();
+        let accepted = agent.turn(steering("go left")).await.unwrap();
+        let on_offer = agent.turn(steering("go right")).await.unwrap();
+        running.next().await;
+        (running, accepted, on_offer, agent)
+    });
+    crash_after(async {
+        let agent = office.agent(MIRROR, Mode::Text).await;
+        let [(_, reply)] = agent.take_up_waiting().await.unwrap().try_into().unwrap();
+        assert_eq!(
+            reply.text().await.unwrap(),
+            "[The user said this earlier and got no answer: \"dwell\ngo left\" Act on it only if they still want it.]\n\ngo right"
+        );
     });
 }
 

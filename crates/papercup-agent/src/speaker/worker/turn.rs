@@ -1,7 +1,5 @@
 //! Around one turn: what goes with its prompt, and what is kept of it.
 
-use std::mem;
-
 use papercup_backend::{BackendError, Capability, Prompt, StopReason};
 use tokio::sync::oneshot;
 
@@ -38,8 +36,7 @@ impl Worker {
 
         let prompt =
             with_context(running, self.heard.take(), &mut backlog, turn.prompt.clone()).await;
-        let notices = mem::take(&mut self.unseen_notices);
-        let relay = Relay::new(&shared, &turn.outlet, &mut self.queue, notices);
+        let relay = Relay::new(&shared, &turn.outlet, &mut self.queue, &mut self.unseen_notices);
         let outcome = relay.run(&mut running.backend, prompt.clone(), async { true }).await;
         self.keep(turn.message, prompt, backlog, outcome).await
     }
@@ -81,8 +78,7 @@ impl Worker {
             }
             matches!(confirmed, Ok(Some(_)))
         };
-        let notices = mem::take(&mut self.unseen_notices);
-        let relay = Relay::new(&shared, &guess.outlet, &mut self.queue, notices);
+        let relay = Relay::new(&shared, &guess.outlet, &mut self.queue, &mut self.unseen_notices);
         let outcome = relay.run(&mut running.backend, prompt.clone(), confirmation).await;
         let Ok(Some(message)) = confirmed else {
             self.unseen_notices = outcome.notices;
