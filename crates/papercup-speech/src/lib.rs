@@ -37,5 +37,6 @@ pub use smart_turn::SmartTurn;
 pub use stage::{Draft, Hints, Synthesizer, Transcriber, Transcript, TurnDetector, VoiceDetector};
 pub use store::{ModelStore, Progress, Step};
 pub use symbols::name_symbols;
+pub use text::is_dense;
 pub use voices::{VoiceOptions, Voices};
 pub use whisper::{Whisper, WhisperOptions};

@@ -15,8 +15,9 @@ pub(crate) fn is_hangul(symbol: char) -> bool {
     matches!(symbol, '가'..='힣')
 }
 
-/// Whether `symbol` is a syllable or more, so that a few of them make a word.
-pub(crate) fn is_dense(symbol: char) -> bool {
+/// Whether `symbol` is of writing in which a few symbols make a word and spaces are no sure guide
+/// to where one ends: Chinese, Japanese, Korean, Thai or Lao.
+pub fn is_dense(symbol: char) -> bool {
     is_unspaced(symbol) || is_hangul(symbol)
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use papercup_backend::Decision;
+use papercup_speech::is_dense;
 
 use crate::yes_or_no::{decision, plain};
 
@@ -43,14 +44,17 @@ impl Crosstalk {
     /// Whether `words`, which lasted `length`, should leave the reply to go on: they are its own
     /// echo, or a murmur of agreement.
     pub(super) fn explains(&mut self, backdrop: &Backdrop, words: &str, length: Duration) -> bool {
+        let (decision, words) = (decision(words), plain(words));
+        if is_objection(&words, decision) {
+            self.brief_interruptions = 0;
+            return false;
+        }
         let is_looping = self.brief_interruptions >= LOOP_TURNS;
         let longest_scrap = if is_looping { LONGEST_LATE_ECHO } else { LONGEST_ECHO_SCRAP };
-        if backdrop.explains(words, length <= longest_scrap) {
+        if backdrop.explains(&words, decision, length <= longest_scrap) {
             return true;
         }
-        let may_be_echo = matches!(backdrop, Backdrop::Words(_))
-            && length <= LONGEST_LATE_ECHO
-            && !is_objection(words);
+        let may_be_echo = matches!(backdrop, Backdrop::Words(_)) && length <= LONGEST_LATE_ECHO;
         self.brief_interruptions = if may_be_echo { self.brief_interruptions + 1 } else { 0 };
         false
     }
@@ -62,11 +66,8 @@ impl Crosstalk {
 }
 
 impl Backdrop {
-    fn explains(&self, words: &str, is_scrap: bool) -> bool {
-        if is_objection(words) {
-            return false;
-        }
-        let (decision, words) = (decision(words), plain(words));
+    /// Here and below, `words` are [`plain`].
+    fn explains(&self, words: &str, decision: Option<Decision>, is_scrap: bool) -> bool {
         let is_murmur = words.split(' ').all(|word| BACKCHANNELS.contains(&word));
         let playing = match self {
             Self::Nothing => return false,
@@ -74,7 +75,7 @@ impl Backdrop {
             Self::Gap => return is_murmur && decision.is_none(),
             Self::Words(playing) => playing,
         };
-        let is_repeat = repeats(&words, &plain(playing));
+        let is_repeat = repeats(words, &plain(playing));
         if playing.trim_end().ends_with(['?', '？']) && (is_murmur || decision.is_some()) {
             return is_repeat;
         }
@@ -82,17 +83,16 @@ impl Backdrop {
     }
 }
 
-fn is_objection(words: &str) -> bool {
-    let plain = plain(words);
-    let is_brief = plain.split(' ').count() <= 2;
-    decision(words) == Some(Decision::Deny)
-        || is_brief && plain.split(' ').any(|word| INTERRUPTIONS.contains(&word))
+fn is_objection(words: &str, decision: Option<Decision>) -> bool {
+    let is_brief = words.split(' ').count() <= 2;
+    decision == Some(Decision::Deny)
+        || is_brief && words.split(' ').any(|word| INTERRUPTIONS.contains(&word))
 }
 
 fn repeats(words: &str, playing: &str) -> bool {
-    // In Chinese, Japanese and Korean, no space need mark where an echo begins or ends. But a
-    // syllable or two, such as a yes, are part of many words.
-    match words.chars().filter(|character| *character >= '\u{3040}').count() >= 4 {
+    // In dense writing, no space need mark where an echo begins or ends. But a syllable or two,
+    // such as a yes, are part of many words.
+    match words.chars().filter(|&character| is_dense(character)).count() >= 4 {
         true => playing.replace(' ', "").contains(&words.replace(' ', "")),
         false => format!(" {playing} ").contains(&format!(" {words} ")),
     }
@@ -113,6 +113,7 @@ mod tests {
     #[test]
     fn an_echo_is_recognised_in_writing_without_spaces() {
         assert!(is_crosstalk("失敗はありません", LONG, "ログインのテストに失敗はありません。"));
+        assert!(is_crosstalk("네트 워크 설정", LONG, "네트워크 설정을 바꿀까요?"));
         assert!(!is_crosstalk("네.", SHORT, "네트워크 설정을 바꿀까요?"));
         assert!(!is_crosstalk("どのテストですか", LONG, "ログインのテストに失敗はありません。"));
     }
@@ -138,9 +139,10 @@ mod tests {
 
     #[test]
     fn in_a_gap_only_a_murmur_is_passed_over() {
-        assert!(Backdrop::Gap.explains("Okay.", true));
-        assert!(!Backdrop::Gap.explains("Why?", true));
-        assert!(!Backdrop::Nothing.explains("Okay.", true));
+        let explains = |backdrop, words| Crosstalk::default().explains(&backdrop, words, SHORT);
+        assert!(explains(Backdrop::Gap, "Okay."));
+        assert!(!explains(Backdrop::Gap, "Why?"));
+        assert!(!explains(Backdrop::Nothing, "Okay."));
     }
 
     #[test]
