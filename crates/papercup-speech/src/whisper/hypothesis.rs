@@ -2,7 +2,7 @@
 
 use super::vocabulary::{Token, Vocabulary};
 use crate::Transcript;
-use crate::sound_tags::without_sound_tags;
+use crate::sound_tags::{has_words, without_sound_tags};
 
 /// The decoder's output, before it is believed.
 #[derive(Debug, Default, Clone)]
@@ -17,10 +17,11 @@ pub(super) struct Hypothesis {
 
 impl Hypothesis {
     pub(super) fn transcript(&self, vocabulary: &Vocabulary) -> Transcript {
-        let text = without_sound_tags(&vocabulary.text(&self.tokens));
-        if self.is_invented() || !text.chars().any(char::is_alphanumeric) {
+        let text = vocabulary.text(&self.tokens);
+        if self.is_invented() || !has_words(&text) {
             return Transcript::default();
         }
+        let text = without_sound_tags(&text);
         let language = vocabulary.code_of(self.language).map(Into::into);
         Transcript { text, language, may_be_cut_off: self.may_be_cut_off() }
     }
