@@ -1,8 +1,8 @@
 //! One server: its address, its key and the connection to it.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
-use papercup_backend::{BackendConfig, BackendError, Result, Setting};
+use papercup_backend::{BackendConfig, BackendError, Result, Setting, is_loopback};
 use reqwest::{
     Client, Method, RequestBuilder, Response, Url,
     header::{HeaderMap, HeaderValue},
@@ -51,11 +51,6 @@ impl Address {
 
     pub(crate) fn same_origin(&self, other: &Self) -> bool {
         self.url.origin() == other.url.origin()
-    }
-
-    fn is_loopback(&self) -> bool {
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 }
 
@@ -188,7 +183,7 @@ impl Endpoint {
             if self.base_url().scheme() == "http" {
                 builder = builder.tls_certs_only([]);
             }
-            if self.address.is_loopback() {
+            if self.base_url().host_str().is_some_and(is_loopback) {
                 builder = builder.no_proxy();
             }
             let built = tokio::task::spawn_blocking(|| builder.build()).await;

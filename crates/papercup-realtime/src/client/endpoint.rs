@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use reqwest::{
     Client, Method, RequestBuilder, Response, StatusCode, Upgraded, Url, header, redirect::Policy,
@@ -109,7 +109,7 @@ impl Endpoint {
         if url.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
-        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        if url.host_str().is_some_and(is_loopback) {
             builder = builder.no_proxy();
         }
         // Building reads the system's certificates from disk.
@@ -136,5 +136,24 @@ impl Endpoint {
             (408 | 429 | 500.., _) => Error::Unavailable(explain("try again later")),
             _ => Error::Refused(explain("check the base URL and the model")),
         })
+    }
+}
+
+/// The same as `papercup_backend::is_loopback`, which this crate may not use.
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_loopback_address_is_this_machine_and_no_lookalike_is() {
+        assert!(["localhost", "127.0.0.1", "127.0.0.2", "[::1]"].into_iter().all(is_loopback));
+        assert!(
+            !["localhost.example", "127.0.0.1.example", "192.0.2.1"].into_iter().any(is_loopback)
+        );
     }
 }

@@ -4,6 +4,7 @@ mod fallback;
 mod speech;
 mod transcription;
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
@@ -48,7 +49,7 @@ impl SpeechServer {
             .pool_idle_timeout(None)
             .http2_keep_alive_interval(PING_EVERY)
             .http2_keep_alive_while_idle(true);
-        if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        if base.host_str().is_some_and(is_loopback) {
             builder = builder.no_proxy();
         }
         let client = builder.build().map_err(SpeechError::engine)?;
@@ -132,5 +133,24 @@ impl SpeechServer {
     fn failure(&self, problem: impl Into<String>) -> SpeechError {
         let server = self.base.origin().ascii_serialization();
         SpeechError::Server { server, problem: problem.into() }
+    }
+}
+
+/// The same as `papercup_backend::is_loopback`, which this crate may not use.
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_loopback_address_is_this_machine_and_no_lookalike_is() {
+        assert!(["localhost", "127.0.0.1", "127.0.0.2", "[::1]"].into_iter().all(is_loopback));
+        assert!(
+            !["localhost.example", "127.0.0.1.example", "192.0.2.1"].into_iter().any(is_loopback)
+        );
     }
 }

@@ -2,12 +2,11 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    net::IpAddr,
     sync::Arc,
     time::Duration,
 };
 
-use papercup_backend::{Tool, ToolError, ToolSpec, async_trait};
+use papercup_backend::{Tool, ToolError, ToolSpec, async_trait, is_loopback};
 use reqwest::{
     Url,
     header::{HeaderName, HeaderValue},
@@ -134,9 +133,7 @@ fn http(
     rustls::crypto::ring::default_provider().install_default().ok();
     // A redirect would take the headers to another host.
     let mut client = reqwest::Client::builder().redirect(Policy::none());
-    let parsed = Url::parse(url)?;
-    let host = parsed.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+    if Url::parse(url)?.host_str().is_some_and(is_loopback) {
         client = client.no_proxy();
     }
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(sent);
