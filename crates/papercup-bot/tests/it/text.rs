@@ -218,13 +218,19 @@ async fn a_missing_permission_is_named() {
     rig.finish().await;
 }
 
-#[tokio::test]
-async fn messages_are_acknowledged_while_the_agent_is_still_starting() {
+/// Its agents do not start until the owner has consented.
+async fn rig_that_needs_consent() -> Rig {
     let mut rig = Rig::new().await;
     let builder = Bot::builder(rig.account(Discord::TOKEN), rig.root.path().join("state"))
         .backend(LOOSE)
         .configure(|config| config.defaults.directories = vec![rig.root.path().join("project")]);
     rig.run(builder.build().await.unwrap()).await;
+    rig
+}
+
+#[tokio::test]
+async fn messages_are_acknowledged_while_the_agent_is_still_starting() {
+    let mut rig = rig_that_needs_consent().await;
     let thread = rig.owner.mention(Discord::TEXT, "one");
     let consent = rig.discord.message(|message| !message.buttons().is_empty()).await;
     for id in [rig.owner.say(thread, "two"), rig.owner.mention(Discord::TEXT, "three")] {
@@ -233,5 +239,23 @@ async fn messages_are_acknowledged_while_the_agent_is_still_starting() {
     rig.owner.click(&consent, "Accept");
     assert!(rig.discord.bot_says("got: one").await.id < rig.discord.bot_says("got: two").await.id);
     rig.discord.bot_says("got: three").await;
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn a_channel_with_too_much_waiting_is_warned_that_missed_messages_are_not_looked_for() {
+    const WAITING_MESSAGES: usize = 64;
+    let mut rig = rig_that_needs_consent().await;
+    let dm = rig.owner.dm();
+    rig.owner.say(dm, "first");
+    rig.discord.message(|message| !message.buttons().is_empty()).await;
+    for _ in 0..=WAITING_MESSAGES {
+        rig.owner.say(dm, "more");
+    }
+    rig.discord.bot_says("too many messages are waiting").await;
+    // After this one, nothing is replayed.
+    rig.discord.close_gateway(4009);
+    let warning = rig.discord.bot_says("too much is waiting here to look for missed").await;
+    assert_eq!(warning.channel, dm);
     rig.finish().await;
 }

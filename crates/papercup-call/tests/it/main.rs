@@ -2,6 +2,7 @@
 //! replays in milliseconds; the binary's tests hold calls with real voices and models.
 #![allow(clippy::unwrap_used)]
 
+mod overrun;
 mod stage;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};

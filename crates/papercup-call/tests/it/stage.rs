@@ -2,6 +2,7 @@
 
 use std::{
     iter::repeat_n,
+    path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -13,8 +14,8 @@ use papercup_call::{Call, CallEvent};
 use papercup_speech::{self as speech, GateOptions, SpeechGate, Transcript};
 use tokio::{sync::mpsc, time::sleep};
 
-const RATE: papercup_audio::SampleRate = Call::CAPTURE_RATE;
-const FRAME: Duration = Duration::from_millis(10);
+pub(crate) const RATE: papercup_audio::SampleRate = Call::CAPTURE_RATE;
+pub(crate) const FRAME: Duration = Duration::from_millis(10);
 const SAMPLES_PER_MS: usize = 16;
 
 /// Sound with no words.
@@ -52,7 +53,7 @@ fn level(word: &str) -> f32 {
     (VOCABULARY.iter().position(|known| *known == word).unwrap() + 1) as f32 / 10.0
 }
 
-struct Ears;
+pub(crate) struct Ears;
 
 impl speech::VoiceDetector for Ears {
     fn frame_len(&self) -> usize {
@@ -85,7 +86,7 @@ impl speech::Transcriber for Ears {
 
 /// Every clause takes one second.
 #[derive(Default)]
-struct Voice(Mutex<Vec<String>>);
+pub(crate) struct Voice(Mutex<Vec<String>>);
 
 #[async_trait]
 impl speech::Synthesizer for Voice {
@@ -168,16 +169,15 @@ pub(crate) async fn hasty_call(script: &[Sound]) -> Record {
     call_on(&[Approvals, ReadOnly, ConfinedReads, Discard], None, script, |call, _| call).await
 }
 
-async fn call_on(
+/// A voice session with the scripted agent.
+pub(crate) async fn pick_up(
+    state: &Path,
     capabilities: &'static [Capability],
     engine: Option<Engine>,
-    script: &[Sound],
-    prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
-) -> Record {
+) -> SpeakerAgent {
     let info =
         BackendInfo::new("agent", "", |_| Ok(Box::new(Agent))).with_capabilities(capabilities);
-    let state = tempfile::tempdir().unwrap();
-    let store = Store::open(state.path()).await.unwrap();
+    let store = Store::open(state).await.unwrap();
     let board = Switchboard::new(Registry::new([info]).unwrap(), store, Default::default());
     let choices = SessionSettings {
         backend: Some(info.id.into()),
@@ -185,7 +185,17 @@ async fn call_on(
         engine,
         ..Default::default()
     };
-    let (agent, _) = board.pickup(None, choices).await.unwrap();
+    board.pickup(None, choices).await.unwrap().0
+}
+
+async fn call_on(
+    capabilities: &'static [Capability],
+    engine: Option<Engine>,
+    script: &[Sound],
+    prepare: impl FnOnce(Call, &SpeakerAgent) -> Call,
+) -> Record {
+    let state = tempfile::tempdir().unwrap();
+    let agent = pick_up(state.path(), capabilities, engine).await;
 
     let (capture, mut microphone) = Capture::new(RATE, RATE);
     let (playback, mut loudspeaker) = Playback::new(RATE);
