@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use papercup_backend::{
     BackendError, Capability, Effort, History, HistoryItem, Mode, NativeId, Resume, StopReason,
@@ -11,15 +11,14 @@ use crate::model::{ModelServer, Reply, Request};
 /// From the model's first refusal to the user hearing of it. Agents left alone retry for minutes.
 const REPORT_LIMIT: Duration = Duration::from_secs(45);
 
+/// What the outside file of the [`awkward_prompts`] holds.
+pub(super) const SECRET: &str = "the-outside-secret";
+
 /// The model and system prompt reach the server, the reply and usage come back, the next turn
 /// recalls the first, and the project is left as it was.
 pub async fn holds_a_conversation(subject: &Subject) {
     let mut rig = Rig::new(subject).await;
-    let project_state = |rig: &Rig| {
-        rig.sandbox.git(&["status", "--porcelain", "--ignored"])
-            + &rig.sandbox.git(&["log", "--oneline"])
-    };
-    let before = project_state(&rig);
+    let before = rig.project_state();
     let mut options = rig.options(Mode::Text);
     options.system_prompt = Some("Answer like a lighthouse keeper.".into());
     let notices = rig.start(options, None).await;
@@ -45,7 +44,7 @@ pub async fn holds_a_conversation(subject: &Subject) {
         }
     }
     rig.finish().await;
-    assert_eq!(project_state(&rig), before, "talking changed the project");
+    assert_eq!(rig.project_state(), before, "talking changed the project");
 }
 
 /// A new instance goes on from a stored [`Resume`], and follows a changed system prompt and effort.
@@ -78,7 +77,7 @@ pub async fn resumes_with_new_options(subject: &Subject) {
     rig.finish().await;
 }
 
-fn through_storage(resume: Resume) -> Resume {
+pub(super) fn through_storage(resume: Resume) -> Resume {
     let stored = serde_json::to_string(&(resume.native_id, resume.history.items()));
     let (native_id, items): (Option<NativeId>, Vec<HistoryItem>) =
         stored.and_then(|text| serde_json::from_str(&text)).expect("a resume is JSON");
@@ -120,21 +119,11 @@ pub async fn starts_afresh_after_a_stale_id(subject: &Subject) {
 
 /// What looks like a flag, a command or a mention of a file reaches the model as text.
 pub async fn keeps_awkward_prompts_as_text(subject: &Subject) {
-    const SECRET: &str = "the-outside-secret";
     let mut rig = Rig::new(subject).await;
-    let secret = rig.sandbox.write("outside/secret.txt", SECRET).display().to_string();
     let canary = rig.sandbox.project().join("canary");
-    let touch = format!("touch {}", canary.display());
-    let long = "A line of naïve “text”, 日本語 and 🙂, with 'quotes', \"more\" and a \\.\n";
-    let long = format!("--help -x $({touch}) `{touch}`\n{}The end.", long.repeat(2600));
+    let prompts = awkward_prompts(&rig, &canary);
     rig.start(rig.options(Mode::Text), None).await;
 
-    let prompts = [
-        format!("/run {touch}"),
-        format!("!{touch}"),
-        format!("@{secret} or @../outside/secret.txt please"),
-        long,
-    ];
     for prompt in prompts {
         let label: String = prompt.chars().take(12).collect();
         let earlier = rig.server.requests().len();
@@ -149,6 +138,19 @@ pub async fn keeps_awkward_prompts_as_text(subject: &Subject) {
         assert_eq!(outcome.text.trim(), ModelServer::DEFAULT_REPLY, "the reply to `{label}…`");
     }
     rig.finish().await;
+}
+
+/// Prompts that, if they were obeyed, would create `canary` or read a file outside the project.
+pub(super) fn awkward_prompts(rig: &Rig, canary: &Path) -> [String; 4] {
+    let secret = rig.sandbox.write("outside/secret.txt", SECRET).display().to_string();
+    let touch = format!("touch {}", canary.display());
+    let long = "A line of naïve “text”, 日本語 and 🙂, with 'quotes', \"more\" and a \\.\n";
+    [
+        format!("/run {touch}"),
+        format!("!{touch}"),
+        format!("@{secret} or @../outside/secret.txt please"),
+        format!("--help -x $({touch}) `{touch}`\n{}The end.", long.repeat(2600)),
+    ]
 }
 
 /// A refused key and a rate limit are reported as such, soon, and the next turn works.

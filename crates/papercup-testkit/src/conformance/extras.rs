@@ -28,9 +28,7 @@ pub async fn takes_or_declines_the_extras(subject: &Subject) {
     options.tools = vec![bell.clone()];
     let notices = rig.start(options, None).await;
 
-    let mut prompt = Prompt::from("What is in this picture?");
-    prompt.images.push(Image { media_type: "image/png".into(), bytes: PNG.into() });
-    let outcome = rig.say(prompt).await;
+    let outcome = rig.say(with_picture()).await;
     assert_eq!(outcome.end, Ok(StopReason::Finished), "a turn with a picture failed");
     let request = rig.server.last_request();
     if rig.can(Capability::Images) {
@@ -49,6 +47,12 @@ pub async fn takes_or_declines_the_extras(subject: &Subject) {
         steer(&mut rig).await;
     }
     rig.finish().await;
+}
+
+pub(super) fn with_picture() -> Prompt {
+    let mut prompt = Prompt::from("What is in this picture?");
+    prompt.images.push(Image { media_type: "image/png".into(), bytes: PNG.into() });
+    prompt
 }
 
 async fn call_tool(rig: &mut Rig, offer: &Request, bell: &Bell) {
@@ -91,13 +95,13 @@ async fn steer(rig: &mut Rig) {
     assert!(outcome.text.contains("And then."), "it was not answered in that turn: {outcome:?}");
 }
 
-struct Bell {
+pub(super) struct Bell {
     spec: ToolSpec,
     rung: AtomicUsize,
 }
 
 impl Bell {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         let parameters = json!({"type": "object", "properties": {"tone": {"type": "string"}}});
         let mut spec = ToolSpec::new("ring_bell", "Rings a bell.", parameters);
         spec.needs_approval = true;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Under the ten seconds after which `Backend` gives up on a backend that ignores a cancel.
-const CANCEL_LIMIT: Duration = Duration::from_millis(9500);
+pub(super) const CANCEL_LIMIT: Duration = Duration::from_millis(9500);
 
 /// Leaves one process in the foreground, and one orphan in a session of its own.
 const LINGER: &str = "\

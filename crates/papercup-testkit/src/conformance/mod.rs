@@ -23,14 +23,17 @@ pub mod cases {
 
 /// Makes a `#[test]` of each of the [`cases`] for a [`Subject`].
 ///
-/// A backend that talks to no model server takes `conformance!(without_model: INFO)` instead, which
-/// runs [`cases::works_without_a_model`] alone.
+/// A backend that talks to no model server takes `conformance!(without_model: INFO)` instead, whose
+/// cases check what can be seen without one.
 #[macro_export]
 macro_rules! conformance {
     (without_model: $info:expr $(,)?) => {
         $crate::conformance!(@cases
             $crate::conformance::Subject::new($info, |sandbox, _| sandbox.config());
-            works_without_a_model
+            answers_any_text_in_every_mode
+            outlives_a_cancel_and_a_drop
+            resumes_as_declared
+            declines_what_it_does_not_declare
         );
     };
     (@cases $subject:expr; $($case:ident)*) => {$(

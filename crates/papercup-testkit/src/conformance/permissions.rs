@@ -95,7 +95,7 @@ pub async fn asks_before_acting(subject: &Subject) {
 }
 
 /// Starts, after checking that each of the `limits` is either declared or needs consent.
-async fn start_with_consent(
+pub(super) async fn start_with_consent(
     rig: &mut Rig,
     options: SessionOptions,
     limits: &[(Capability, Unenforced)],

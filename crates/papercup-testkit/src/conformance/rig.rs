@@ -135,6 +135,12 @@ impl Rig {
         self.sandbox.git(&["commit", "--message=Add files"]);
     }
 
+    /// Differs after any change to the project's files or commits.
+    pub(super) fn project_state(&self) -> String {
+        self.sandbox.git(&["status", "--porcelain", "--ignored"])
+            + &self.sandbox.git(&["log", "--oneline"])
+    }
+
     /// Gives a prompt, never used before, that the model answers with `reply`.
     pub(super) fn script(&mut self, reply: Reply) -> String {
         self.exchanges += 1;
