@@ -28,12 +28,12 @@ jobs:
         include:
           - { os: ubuntu-24.04, task: advisories }
           - { os: ubuntu-24.04, task: semver }
-          # The other crates' tests need PulseAudio, or recordings from a Debian package.
+          # The other integration tests need PulseAudio, or recordings from a Debian package.
           - os: macos-15
             task: test
             args: >-
-              --test=agent --test=backend --test=call --test=cli-backends --test=http-backends
-              --test=realtime --test=testkit --test=tools
+              --lib --test=agent --test=backend --test=call --test=cli-backends
+              --test=http-backends --test=realtime --test=testkit --test=tools
     steps:
       - uses: actions/checkout@v4
         with:
