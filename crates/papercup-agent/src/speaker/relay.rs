@@ -146,6 +146,12 @@ async fn steer(
         if !waiting.steer || waiting.outlet.cancel.is_cancelled() {
             break;
         }
+        // Marked first, or a crash after the agent took the message would have it run again.
+        let (store, message) = (shared.board.store(), waiting.message);
+        if let Err(error) = store.take(shared.session.id, message).await {
+            tracing::warn!("{error}");
+            break;
+        }
         // The offer is seen through even if the turn is cancelled, or nobody would know its fate.
         let mut offer = std::pin::pin!(turn.steer(waiting.prompt.clone()));
         let taken = tokio::select! {
@@ -155,12 +161,13 @@ async fn steer(
                 offer.await
             }
         };
-        let Some(Request::Turn(taken)) = queue.next.take_if(|_| taken.is_ok()) else { break };
-        // Not before: an offer can stand as long as a tool runs, and a crash must leave it waiting.
-        if let Err(error) = shared.board.store().take(shared.session.id, taken.message).await {
-            tracing::warn!("{error}");
-        }
-        joined.push(taken.message);
+        let Some(Request::Turn(taken)) = queue.next.take_if(|_| taken.is_ok()) else {
+            if let Err(error) = store.put_back(message).await {
+                tracing::warn!("{error}");
+            }
+            break;
+        };
+        joined.push(message);
         finish(shared, taken.outlet, Ok(StopReason::Joined)).await;
     }
     if !is_over {

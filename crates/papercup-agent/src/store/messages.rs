@@ -135,6 +135,12 @@ impl Store {
         .await
     }
 
+    /// Lets a message wait again whose turn did not begin after all.
+    pub(crate) async fn put_back(&self, message: MessageId) -> Result<(), StoreError> {
+        let update = "UPDATE messages SET pending = 'waiting' WHERE id = ? AND pending = 'taken'";
+        self.write(move |db| db.execute(update, [message]).map(drop)).await
+    }
+
     /// What [`take`](Self::take) would return for a message that came now, less that message.
     pub(crate) async fn backlog(&self, session: SessionId) -> Result<Backlog, StoreError> {
         self.read(move |db| backlog(db, session, None)).await

@@ -70,7 +70,7 @@ fn after_a_crash_a_begun_message_is_seen_but_not_run_again_and_a_waiting_one_is_
 }
 
 #[test]
-fn after_a_crash_a_steer_that_was_on_offer_is_run_and_one_that_was_accepted_is_not() {
+fn after_a_crash_a_steer_that_the_agent_may_have_had_is_seen_but_not_run_again() {
     let office = Office::new();
     crash_after(async {
         let agent = office.agent(MIRROR, Mode::Text).await;
@@ -82,11 +82,9 @@ fn after_a_crash_a_steer_that_was_on_offer_is_run_and_one_that_was_accepted_is_n
     });
     crash_after(async {
         let agent = office.agent(MIRROR, Mode::Text).await;
-        let [(_, reply)] = agent.take_up_waiting().await.unwrap().try_into().unwrap();
-        assert_eq!(
-            reply.text().await.unwrap(),
-            "[The user said this earlier and got no answer: \"dwell\ngo left\" Act on it only if they still want it.]\n\ngo right"
-        );
+        assert!(agent.take_up_waiting().await.unwrap().is_empty());
+        let seen = ask(&agent, "and now?").await.unwrap();
+        assert!(seen.contains("\"dwell\ngo left\ngo right\""), "{seen}");
     });
 }
 
