@@ -10,6 +10,8 @@ mod pulse;
 #[cfg(target_os = "linux")]
 mod pulse_link;
 #[cfg(target_os = "linux")]
+mod pulse_stream;
+#[cfg(target_os = "linux")]
 mod route;
 mod session;
 mod system;

@@ -1,7 +1,7 @@
-//! A blocking connection to the sound server, for one stream.
+//! A blocking connection to the sound server, for questions or for one stream.
 //!
-//! The protocol crate's own client clears a megabyte for each read, and also wakes whenever it
-//! could write. At a stream's pace that is most of what a silent call would cost.
+//! The protocol crate's own client clears a megabyte for each read, wakes whenever it could
+//! write, and ends at the first signal.
 
 use std::{
     error::Error,
@@ -22,19 +22,12 @@ use super::endpoint::{Failed, Running};
 
 pub(super) type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const HANDSHAKE: Duration = Duration::from_secs(5);
+/// How long an answer may take, until the link runs on its own thread.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// A server that takes anyone still wants a cookie of this length.
 const COOKIE_LENGTH: usize = 256;
 /// The channel of all that is not sound.
 const COMMANDS: u32 = u32::MAX;
-
-/// A socket to the user's server, and the cookie to show there.
-pub(super) fn dial() -> Result<(UnixStream, Vec<u8>)> {
-    let socket = UnixStream::connect(pulseaudio::socket_path_from_env().ok_or("no sound server")?)?;
-    socket.set_read_timeout(Some(HANDSHAKE))?;
-    let cookie = pulseaudio::cookie_path_from_env().and_then(|path| fs::read(path).ok());
-    Ok((socket, cookie.unwrap_or_else(|| vec![0; COOKIE_LENGTH])))
-}
 
 pub(super) enum Message<'a> {
     Sound(&'a [u8]),
@@ -63,7 +56,11 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn open() -> Result<Self> {
-        let ((socket, cookie), version) = (dial()?, protocol::MAX_VERSION);
+        let socket = UnixStream::connect(pulseaudio::socket_path_from_env().ok_or("no socket")?)?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        let cookie = pulseaudio::cookie_path_from_env().and_then(|path| fs::read(path).ok());
+        let cookie = cookie.unwrap_or_else(|| vec![0; COOKIE_LENGTH]);
+        let version = protocol::MAX_VERSION;
         let mut link = Self { socket: BufReader::new(socket), version, packet: Vec::new() };
         let auth = AuthParams { version, supports_shm: false, supports_memfd: false, cookie };
         link.version = version.min(link.ask::<AuthReply>(&Command::Auth(auth))?.version);
@@ -138,7 +135,7 @@ impl Link {
 }
 
 /// Ends the connection and its thread when dropped, even if the server has hung.
-pub(super) struct Plug(pub(super) UnixStream);
+struct Plug(UnixStream);
 
 impl Drop for Plug {
     fn drop(&mut self) {

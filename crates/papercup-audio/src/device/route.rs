@@ -9,7 +9,7 @@ use nix::{errno::Errno, sys::signal::kill, unistd::Pid};
 
 use super::{
     pactl::{list, pactl},
-    pulse::Server,
+    pulse,
 };
 
 /// Routes are named `papercup_<pid>_<creation time in nanoseconds>`.
@@ -34,13 +34,12 @@ pub(super) struct Route {
 impl Route {
     /// Loads a route in front of two devices, and returns it with the names of its source and sink.
     pub(super) fn load(
-        server: &Server,
         source_master: &str,
         sink_master: &str,
     ) -> Result<(Self, String, String), String> {
         let id = format!("{PREFIX}{}_{}", process::id(), since_epoch().as_nanos());
         let (source, sink) = (format!("{id}_source"), format!("{id}_sink"));
-        let (usual_source, usual_sink) = server.defaults().map_err(|e| e.to_string())?;
+        let (usual_source, usual_sink) = pulse::defaults().map_err(|e| e.to_string())?;
         // Made first: a load that timed out may have happened all the same.
         let route = Self { name: Some(id) };
         pactl(&[
@@ -56,7 +55,7 @@ impl Route {
         ])?;
 
         // Some servers make every new device the default.
-        let (default_source, default_sink) = server.defaults().map_err(|e| e.to_string())?;
+        let (default_source, default_sink) = pulse::defaults().map_err(|e| e.to_string())?;
         if default_source.as_ref() == Some(&source) {
             pactl(&["--", "set-default-source", usual_source.as_deref().unwrap_or(source_master)])?;
         }

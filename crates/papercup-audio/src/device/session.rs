@@ -221,6 +221,7 @@ impl Session {
     }
 
     fn close(self) -> Result<(), AudioError> {
+        // Streams first, or a sound server would move them to the bare devices.
         drop(self.streams);
         self.system.close()
     }

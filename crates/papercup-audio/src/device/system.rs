@@ -7,7 +7,8 @@ use super::{
 };
 #[cfg(target_os = "linux")]
 use super::{
-    pulse::Server,
+    pulse,
+    pulse_stream::Device,
     route::{self, Route},
 };
 use crate::AudioError;
@@ -17,15 +18,15 @@ type Duplex = (Box<dyn Endpoint>, Box<dyn Endpoint>, EchoControl);
 pub(super) enum System {
     Native,
     #[cfg(target_os = "linux")]
-    Server(Server, Option<Route>),
+    Server(Option<Route>),
 }
 
 impl System {
     pub(super) fn connect() -> Self {
         #[cfg(target_os = "linux")]
-        if let Some(server) = Server::connect() {
+        if pulse::answers() {
             route::remove_abandoned();
-            return Self::Server(server, None);
+            return Self::Server(None);
         }
         Self::Native
     }
@@ -34,7 +35,7 @@ impl System {
         match self {
             Self::Native => native::devices(),
             #[cfg(target_os = "linux")]
-            Self::Server(server, _) => server.devices(),
+            Self::Server(_) => pulse::devices(),
         }
     }
 
@@ -42,7 +43,7 @@ impl System {
         match self {
             Self::Native => native::loudspeaker(id),
             #[cfg(target_os = "linux")]
-            Self::Server(server, _) => Ok(server.device(&server.loudspeaker(id)?)),
+            Self::Server(_) => Ok(Device::named(&pulse::loudspeaker(id)?)),
         }
     }
 
@@ -59,11 +60,11 @@ impl System {
                 Ok((native::microphone(input)?, native::loudspeaker(output)?, echo))
             }
             #[cfg(target_os = "linux")]
-            Self::Server(server, route) => {
+            Self::Server(route) => {
                 let (mut source, mut sink) =
-                    (server.microphone(input)?, server.loudspeaker(output)?);
+                    (pulse::microphone(input)?, pulse::loudspeaker(output)?);
                 if !options.headset {
-                    echo = match Route::load(server, &source, &sink) {
+                    echo = match Route::load(&source, &sink) {
                         Ok(loaded) => {
                             (*route, source, sink) = (Some(loaded.0), loaded.1, loaded.2);
                             EchoControl::SoundServer
@@ -71,7 +72,7 @@ impl System {
                         Err(reason) => EchoControl::InProcess { reason },
                     };
                 }
-                Ok((server.device(&source), server.device(&sink), echo))
+                Ok((Device::named(&source), Device::named(&sink), echo))
             }
         }
     }
@@ -82,7 +83,7 @@ impl System {
         match self {
             Self::Native => Ok(None),
             #[cfg(target_os = "linux")]
-            Self::Server(server, _) => server.watch_devices(failed).map(Some),
+            Self::Server(_) => pulse::watch_devices(failed).map(Some),
         }
     }
 
@@ -90,9 +91,7 @@ impl System {
         match self {
             Self::Native => Ok(()),
             #[cfg(target_os = "linux")]
-            Self::Server(server, route) => {
-                // Streams first, or the server would move them to the bare devices.
-                drop(server);
+            Self::Server(route) => {
                 route.map_or(Ok(()), |mut route| route.unload().map_err(AudioError::Unload))
             }
         }

@@ -226,16 +226,19 @@ fn a_killed_calls_canceller_goes_at_the_next_start_and_a_running_ones_stays() {
     });
 }
 
-fn assert_lost(call: Call) {
+/// Gives the reason.
+fn assert_lost(call: Call) -> String {
     let error =
         call.runtime.block_on(async { tokio::time::timeout(DEADLINE, call.listener).await });
-    assert!(error.expect("in time").expect("no panic").expect("an error").is_fatal());
+    let error = error.expect("in time").expect("no panic").expect("an error");
+    assert!(error.is_fatal());
     let played = call.runtime.block_on(async {
         call.playback.enqueue(tone(440.0, DEADLINE, RATE)).await?;
         call.playback.drained().await
     });
     assert!(matches!(played, Err(AudioError::Lost(_))));
     let _ = call.runtime.block_on(call.hangup.close());
+    error.to_string()
 }
 
 #[test]
@@ -257,6 +260,20 @@ fn a_loudspeaker_that_stops_is_an_error_and_leaves_no_canceller() {
         room.pactl(&["suspend-sink", "caller", "1"]);
         assert_lost(call);
         assert_eq!(cancellers(&room), 0);
+    });
+}
+
+#[test]
+fn losing_the_last_microphone_is_an_error_even_after_a_suspension() {
+    isolated(|| {
+        let room = enter(Room::start());
+        let call = Call::open(Aec::Headset).unwrap();
+        let suspend = "kill -STOP $PPID; /bin/sleep 0.3; kill -CONT $PPID";
+        assert!(Command::new("/bin/sh").args(["-c", suspend]).status().unwrap().success());
+        assert!(level_of_speech(&room, &call, ms(1000)).abs() < 4.0);
+
+        room.pactl(&["unload-module", "module-remap-source"]);
+        assert!(assert_lost(call).contains("no microphone is left"));
     });
 }
 
