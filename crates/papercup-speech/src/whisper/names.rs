@@ -79,7 +79,8 @@ impl Sounds {
         if self.letters.len().abs_diff(heard.letters.len()).max(unshared as usize) > most {
             return None;
         }
-        Some(strsim::generic_levenshtein(&self.letters, &heard.letters))
+        // On macOS, inferring these types goes round in objc2's `IntoIterator` for ever.
+        Some(strsim::generic_levenshtein::<Vec<u8>, Vec<u8>, _, _>(&self.letters, &heard.letters))
             .filter(|&slips| slips <= most)
     }
 }
