@@ -70,6 +70,7 @@ impl SessionSettings {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[non_exhaustive]
 pub enum Engine {
     /// Speech models on this machine.
     #[default]

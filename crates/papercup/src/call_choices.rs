@@ -34,8 +34,8 @@ impl CallChoices {
 
     pub(crate) fn set_voice(&mut self, engine: Engine, voice: String) {
         match engine {
-            Engine::Local => self.local_voice = Some(voice),
             Engine::Realtime => self.realtime_voice = Some(voice),
+            _ => self.local_voice = Some(voice),
         }
     }
 

@@ -52,12 +52,12 @@ impl Calls {
         let session =
             self.realtime.as_ref().map(|options| options.session.clone()).unwrap_or_default();
         match engine {
-            Engine::Local => {
+            Engine::Realtime => (session.voice.to_string(), session.model),
+            _ => {
                 let whisper = format!("Whisper {}", self.models.whisper_model);
                 let voice = self.speech.served_by().unwrap_or(&self.models.voice);
                 (voice.into(), self.ears.served_by().map_or(whisper, Into::into))
             }
-            Engine::Realtime => (session.voice.to_string(), session.model),
         }
     }
 

@@ -89,9 +89,9 @@ impl Voice {
             };
         let calls = choices.voices(&phone.calls, &phone.settings);
         let credential = match (engine, phone.settings.origin(&OPENAI_KEY)) {
-            (Engine::Local, _) => "none needed".into(),
             (Engine::Realtime, Some(origin)) => format!("{}, from {origin}", OPENAI_KEY.name),
             (Engine::Realtime, None) => format!("{} is not set", OPENAI_KEY.name),
+            _ => "none needed".into(),
         };
         let (voice, model) = calls.voice_and_model(engine);
         let listed = device::list().await?;

@@ -110,12 +110,12 @@ impl Phone {
         choices: &mut CallChoices,
     ) -> Result<()> {
         let (setting, mut names) = match engine {
-            Engine::Local if self.calls.speech.served_by().is_some() => (SPEECH_URL, Vec::new()),
-            Engine::Local => (LOCAL_VOICE, self.calls.models.voices_at_hand().await?),
             Engine::Realtime => {
                 ensure!(self.calls.realtime.is_some(), "{} is not set", OPENAI_KEY.name);
                 (REALTIME_VOICE, Voice::ALL.iter().map(Voice::to_string).collect())
             }
+            _ if self.calls.speech.served_by().is_some() => (SPEECH_URL, Vec::new()),
+            _ => (LOCAL_VOICE, self.calls.models.voices_at_hand().await?),
         };
         let is_fixed = self.settings.get(&setting).is_some();
         ensure!(
