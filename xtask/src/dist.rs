@@ -26,7 +26,7 @@ pub(crate) fn build(sh: &Shell) -> Result<PathBuf> {
         let _inside = sh.push_dir(packages);
         cmd!(sh, "cargo build --offline --release -p papercup").run()?;
         // The one crate that papercup does not use.
-        cmd!(sh, "cargo build --offline --release -p papercup-testkit").run()?;
+        cmd!(sh, "cargo check --offline -p papercup-testkit --all-features").run()?;
     }
     archive(sh, &version, &target)
 }
@@ -66,6 +66,10 @@ fn archive(sh: &Shell, version: &Version, target: &Path) -> Result<PathBuf> {
     sh.create_dir(&folder)?;
     sh.copy_file(target.join("release/papercup"), &folder)?;
     cmd!(sh, "cp -R README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs {folder}").run()?;
+    // What the manual links to.
+    for file in cmd!(sh, "git ls-files examples crates/*/README.md").read()?.lines() {
+        sh.write_file(folder.join(file), sh.read_binary_file(file)?)?;
+    }
     sh.write_file(folder.join("THIRD-PARTY.txt"), third_party(sh)?)?;
 
     let papercup = || cmd!(sh, "{folder}/papercup").env_clear().env("HOME", home.path());
