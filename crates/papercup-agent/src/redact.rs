@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use papercup_backend::{Action, BackendError, HistoryItem, Notice, Setting, TurnEvent};
+use papercup_backend::{Action, BackendError, HistoryItem, Setting, TurnEvent};
 use regex_lite::Regex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, value::RawValue};
@@ -91,7 +91,7 @@ impl Redactor {
                 self.json(&mut call.input);
             }
             TurnEvent::ToolResult(result) => self.in_place(&mut result.output),
-            TurnEvent::Notice(notice) => *notice = Notice::new(self.redact(&notice.to_string())),
+            TurnEvent::Notice(notice) => self.in_place(notice.text_mut()),
             TurnEvent::End(Err(
                 BackendError::Auth { message, .. }
                 | BackendError::RateLimited { message, .. }

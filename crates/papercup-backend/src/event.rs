@@ -57,18 +57,39 @@ impl StopReason {
 
 /// A sentence for the user, such as that an option had no effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Notice(String);
+#[serde(transparent)]
+pub struct Notice {
+    text: String,
+    #[serde(skip)]
+    is_transient: bool,
+}
 
 impl Notice {
     /// Wraps the sentence.
     pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+        Self { text: text.into(), is_transient: false }
+    }
+
+    /// One that concerns only its own turn, such as that a request is tried again. If the turn is
+    /// discarded, it is dropped, whereas others come with the next turn.
+    pub fn transient(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_transient: true }
+    }
+
+    /// Whether it concerns only its own turn.
+    pub fn is_transient(&self) -> bool {
+        self.is_transient
+    }
+
+    /// The sentence, to be changed in place.
+    pub fn text_mut(&mut self) -> &mut String {
+        &mut self.text
     }
 }
 
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 

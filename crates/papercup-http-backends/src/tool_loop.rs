@@ -65,7 +65,7 @@ impl ToolLoop<'_> {
             }
             if reply.calls.is_empty() && transcript.said.trim().is_empty() {
                 if round == 1 {
-                    self.notify("the model's reply was empty").await;
+                    self.notify(Notice::transient("the model's reply was empty")).await;
                 }
                 return Ok(StopReason::Finished);
             }
@@ -87,7 +87,8 @@ impl ToolLoop<'_> {
                 return Ok(StopReason::Finished);
             }
         }
-        self.notify(format!("the turn was stopped after {MAX_ROUNDS} rounds of tool calls")).await;
+        let notice = format!("the turn was stopped after {MAX_ROUNDS} rounds of tool calls");
+        self.notify(Notice::transient(notice)).await;
         Ok(StopReason::Truncated)
     }
 
@@ -133,7 +134,7 @@ impl ToolLoop<'_> {
             } else if let Some(change) = recovery::adapt(self.session, self.prompt, &failure) {
                 // The history may have moved.
                 first = 0;
-                self.notify(change).await;
+                self.notify(Notice::new(change)).await;
             } else {
                 let Some(wait) = retries.after(&failure) else { return Err(failure) };
                 let reconnects = failure.kind == Kind::Dropped && wait.is_zero();
@@ -141,10 +142,9 @@ impl ToolLoop<'_> {
                     continue;
                 }
                 let (cause, seconds) = (self.endpoint.quote(&failure.message), wait.as_secs_f32());
-                self.notify(format!(
-                    "the request failed ({cause}); trying again in {seconds:.1} s"
-                ))
-                .await;
+                let notice =
+                    format!("the request failed ({cause}); trying again in {seconds:.1} s");
+                self.notify(Notice::transient(notice)).await;
                 turn.unless_cancelled(tokio::time::sleep(wait)).await;
             }
         }
@@ -191,11 +191,11 @@ impl ToolLoop<'_> {
         let turns = self.session.transcript.drop_before(first);
         let dropped = if turns == 1 { "turn was".into() } else { format!("{turns} turns were") };
         let notice = "the conversation outgrew the model's context, so its oldest";
-        self.notify(format!("{notice} {dropped} dropped")).await;
+        self.notify(Notice::new(format!("{notice} {dropped} dropped"))).await;
     }
 
-    async fn notify(&self, text: impl Into<String>) {
-        self.turn.emit(TurnEvent::Notice(Notice::new(text))).await;
+    async fn notify(&self, notice: Notice) {
+        self.turn.emit(TurnEvent::Notice(notice)).await;
     }
 }
 

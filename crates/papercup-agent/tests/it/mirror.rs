@@ -51,7 +51,10 @@ impl AgentBackend for Mirror {
         if verb == "upload" {
             turn.emit(TurnEvent::NativeId(NativeId::new(rest))).await;
         }
-        if verb == "warn" {
+        if verb == "retry" {
+            turn.emit(TurnEvent::Notice(Notice::transient("trying again"))).await;
+        }
+        if verb == "warn" || verb == "retry" {
             turn.emit(TurnEvent::Notice(Notice::new(rest))).await;
         }
         match verb {

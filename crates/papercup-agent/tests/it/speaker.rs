@@ -190,7 +190,8 @@ async fn a_guess_does_not_keep_the_halves_of_a_sentence_apart() {
 async fn the_notices_of_a_wrong_guess_come_with_the_next_turn_and_only_that() {
     let office = Office::new();
     let agent = office.agent(MIRROR, Mode::Voice).await;
-    let (guess, mut reply) = agent.guess("warn old turns are gone".into()).unwrap();
+    let (guess, mut reply) = agent.guess("retry old turns are gone".into()).unwrap();
+    assert!(matches!(reply.next().await, Some(TurnEvent::Notice(it)) if it.is_transient()));
     let Some(TurnEvent::Notice(notice)) = reply.next().await else { panic!("no notice") };
     drop(guess);
     reply.text().await.unwrap();

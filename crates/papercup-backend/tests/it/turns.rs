@@ -151,3 +151,10 @@ async fn a_lost_session_starts_afresh_and_says_so() {
     assert!(text.ends_with("so puppet starts afresh)One.\n\nTwo."), "{text}");
     assert_eq!(end, Ok(StopReason::Finished));
 }
+
+#[test]
+fn a_notice_is_a_plain_string_in_json() {
+    for notice in [Notice::new("a"), Notice::transient("a")] {
+        assert_eq!(serde_json::to_value(notice).unwrap(), "a");
+    }
+}

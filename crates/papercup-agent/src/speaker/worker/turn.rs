@@ -82,6 +82,7 @@ impl Worker {
         let outcome = relay.run(&mut running.backend, prompt.clone(), confirmation).await;
         let Ok(Some(message)) = confirmed else {
             self.unseen_notices = outcome.notices;
+            self.unseen_notices.retain(|notice| !notice.is_transient());
             let id = running.backend.info().id;
             running.backend.discard_turn().await.map_err(AgentError::of(id))?;
             // The turn may have stored an id, by which a resume would bring it back from a server.
