@@ -45,7 +45,7 @@ impl Record {
         self.listen_from(MessageId::new_checked(message.get() - 1).unwrap_or(message));
     }
 
-    /// Call it after a change that may end the listening.
+    /// Forgets a channel that no longer listens. Call it only when no message waits there.
     pub(crate) fn tidy(&mut self) {
         if !self.listens() {
             // Bots can also go on for ever by mentions, each of which starts a thread.

@@ -31,6 +31,8 @@ pub(crate) enum Job {
     Message { message: Box<Message>, is_acknowledged: bool },
     /// The gateway may have missed messages.
     CatchUp,
+    /// Only for the tidying that follows every job.
+    Tidy,
 }
 
 impl Hub {
@@ -63,6 +65,13 @@ impl Place {
                        send again any that has no 👀";
             self.writer.try_post(Post::warning(why));
         }
+    }
+
+    /// Call it after a change that may end the listening. Only the intake knows when no
+    /// acknowledged message needs the record any more.
+    pub(super) fn tidy_soon(&self) {
+        // If the queue is full, its last job does as well.
+        self.jobs.try_send(Job::Tidy).ok();
     }
 }
 
@@ -113,6 +122,7 @@ impl Intake<'_> {
     async fn take(&mut self, job: Job) -> Result<()> {
         match job {
             Job::CatchUp => self.catch_up().await,
+            Job::Tidy => Ok(()),
             Job::Message { message, .. } if Some(message.id) <= self.fetched => Ok(()),
             Job::Message { message, is_acknowledged } => {
                 self.receive(&message, is_acknowledged).await
@@ -159,7 +169,9 @@ impl Intake<'_> {
         let (place, is_direct) = (self.place.clone(), message.guild_id.is_none());
         let _in_order = place.taking.lock().await;
         let is_addressed = is_direct || place.hub.is_mentioned_in(message);
-        if !(is_acknowledged || is_addressed || place.record().listens()) {
+        // The promise of an earlier run holds, though the place may have stopped listening since.
+        let is_promised = is_acknowledged || message.reactions.iter().any(|reaction| reaction.me);
+        if !(is_promised || is_addressed || place.record().listens()) {
             return Ok(());
         }
         if !is_under_cap(&place, message).await {

@@ -30,6 +30,11 @@ impl Place {
     /// The agent of the session here, started again if it had been released.
     pub(crate) async fn wake(self: &Arc<Self>) -> Result<Option<SpeakerAgent>> {
         let _changing = self.changing.lock().await;
+        self.current().await
+    }
+
+    /// The same, for a caller that holds `changing`.
+    async fn current(self: &Arc<Self>) -> Result<Option<SpeakerAgent>> {
         if let Some(agent) = self.agent() {
             return Ok(Some(agent));
         }
@@ -46,8 +51,16 @@ impl Place {
         if let Some(agent) = self.wake().await? {
             return Ok(agent);
         }
+        // Not under the lock: this may wait minutes for consent, and commands go on meanwhile.
         let (agent, notices) = self.open(None, Some(Mode::Text)).await?;
-        self.hold(&agent, since, false).await?;
+        let changing = self.changing.lock().await;
+        if let Some(picked_up) = self.current().await? {
+            drop(changing);
+            agent.release().await;
+            return Ok(picked_up);
+        }
+        self.install(&agent, since, false).await?;
+        drop(changing);
         let (name, backend) = (agent.session().name, agent.status().backend.id);
         let notices: String = notices.iter().map(|notice| format!(" Note: {notice}.")).collect();
         self.writer.post(Post::aside(format!("Picked up `{name}` with {backend}.{notices}"))).await;
@@ -61,20 +74,34 @@ impl Place {
         since: MessageId,
         is_call: bool,
     ) -> Result<()> {
-        let session = agent.id();
-        if let Some(earlier) = self.hub.records.holder(session).filter(|id| *id != self.id) {
+        if let Some(earlier) = self.hub.records.holder(agent.id()).filter(|id| *id != self.id) {
             let earlier = self.hub.place(earlier);
             earlier.close().await?;
             earlier.writer.post(Post::aside(format!("This session went to <#{}>.", self.id))).await;
         }
         let _changing = self.changing.lock().await;
+        self.install(agent, since, is_call).await
+    }
+
+    /// The caller holds `changing`. The earlier session stays if the new one cannot be recorded.
+    async fn install(&self, agent: &SpeakerAgent, since: MessageId, is_call: bool) -> Result<()> {
         self.end_call().await;
-        self.update(|record| {
-            record.listen_from(since);
-            (record.session, record.is_call) = (Some(session), is_call);
-        })
-        .await?;
-        news::move_home(&self.hub, session, self.id, is_call).await?;
+        let (earlier, session) = (self.record().session, agent.id());
+        let recorded: Result<()> = async {
+            self.update(|record| {
+                record.listen_from(since);
+                (record.session, record.is_call) = (Some(session), is_call);
+            })
+            .await?;
+            Ok(news::move_home(&self.hub, session, self.id, is_call).await?)
+        }
+        .await;
+        if recorded.is_err() {
+            let undone = self.update(|record| (record.session, record.is_call) = (earlier, false));
+            self.log(undone.await);
+            self.tidy_soon();
+            return recorded;
+        }
         self.keep(agent).await
     }
 
@@ -83,11 +110,12 @@ impl Place {
         let _changing = self.changing.lock().await;
         self.end_call().await;
         self.release().await;
-        self.update(|record| {
+        let closed = self.update(|record| {
             (record.session, record.is_answering, record.is_call) = (None, false, false);
-            record.tidy();
-        })
-        .await
+        });
+        let closed = closed.await;
+        self.tidy_soon();
+        closed
     }
 
     /// Hangs up a call. A text session stays open for the next run.

@@ -119,8 +119,13 @@ impl Rig {
 
     /// Runs a bot on a runtime of its own until `work` is done, and drops it as a crash would.
     pub(crate) async fn crash_after<T>(&self, work: impl Future<Output = T>) -> T {
+        self.crash(self.bot().await, work).await
+    }
+
+    /// The same with a given bot.
+    pub(crate) async fn crash<T>(&self, bot: Bot, work: impl Future<Output = T>) -> T {
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        runtime.spawn(self.bot().await.run(std::future::pending()));
+        runtime.spawn(bot.run(std::future::pending()));
         self.discord.online().await;
         let value = work.await;
         tokio::task::spawn_blocking(move || drop(runtime)).await.unwrap();

@@ -219,12 +219,17 @@ async fn a_missing_permission_is_named() {
 }
 
 /// Its agents do not start until the owner has consented.
-async fn rig_that_needs_consent() -> Rig {
-    let mut rig = Rig::new().await;
+async fn bot_that_needs_consent(rig: &Rig) -> Bot {
     let builder = Bot::builder(rig.account(Discord::TOKEN), rig.root.path().join("state"))
         .backend(LOOSE)
         .configure(|config| config.defaults.directories = vec![rig.root.path().join("project")]);
-    rig.run(builder.build().await.unwrap()).await;
+    builder.build().await.unwrap()
+}
+
+async fn rig_that_needs_consent() -> Rig {
+    let mut rig = Rig::new().await;
+    let bot = bot_that_needs_consent(&rig).await;
+    rig.run(bot).await;
     rig
 }
 
@@ -257,5 +262,63 @@ async fn a_channel_with_too_much_waiting_is_warned_that_missed_messages_are_not_
     rig.discord.close_gateway(4009);
     let warning = rig.discord.bot_says("too much is waiting here to look for missed").await;
     assert_eq!(warning.channel, dm);
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn acknowledged_messages_outlast_a_crash_after_their_channel_was_closed() {
+    let mut rig = Rig::new().await;
+    rig.crash(bot_that_needs_consent(&rig).await, async {
+        rig.command(Discord::TEXT, "bind", json!({})).await;
+        for text in ["one", "two"] {
+            let id = rig.owner.say(Discord::TEXT, text);
+            rig.discord.message(|message| message.id == id && message.reactions == ["👀"]).await;
+        }
+        rig.discord.message(|message| !message.buttons().is_empty()).await;
+        assert!(rig.command(Discord::TEXT, "unbind", json!({})).await.contains("Unbound"));
+    })
+    .await;
+    rig.owner.say(Discord::TEXT, "not for the bot");
+    rig.start(|bot| bot).await;
+    rig.owner.mention(Discord::TEXT, "three");
+    for reply in ["got: one", "got: two", "got: three"] {
+        rig.discord.bot_says(reply).await;
+    }
+    rig.stop().await;
+    assert_eq!(rig.said("got: ").len(), 3);
+}
+
+#[tokio::test]
+async fn a_pickup_stands_against_a_first_message_whose_agent_was_still_starting() {
+    let mut rig = rig_that_needs_consent().await;
+    let dm = rig.owner.dm();
+    rig.owner.say(dm, "marmalade");
+    let consent = rig.discord.message(|message| !message.buttons().is_empty()).await;
+    let pickup = rig.command(dm, "pickup", json!({"name": "work", "backend": "echo"})).await;
+    assert!(pickup.contains("Picked up"), "{pickup:?}");
+    rig.owner.click(&consent, "Accept");
+    rig.discord.bot_says("marmalade").await;
+    let status = rig.command(dm, "status", json!({})).await;
+    assert!(status.contains("`work`"), "{status:?}");
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn a_pickup_that_cannot_be_recorded_leaves_the_earlier_session() {
+    let mut rig = Rig::started().await;
+    let dm = rig.owner.dm();
+    rig.command(dm, "pickup", json!({"name": "old"})).await;
+    let database = rusqlite::Connection::open(rig.root.path().join("state/papercup.db")).unwrap();
+    let fault = "CREATE TRIGGER fault BEFORE INSERT ON memos BEGIN SELECT RAISE(ABORT, 'no'); END";
+    database.execute_batch(fault).unwrap();
+    let refusal = rig.command(dm, "pickup", json!({"name": "new"})).await;
+    assert!(!refusal.contains("Picked up"), "{refusal:?}");
+    database.execute_batch("DROP TRIGGER fault").unwrap();
+    rig.owner.say(dm, "one");
+    rig.discord.bot_says("got: one").await;
+    rig.stop().await;
+    rig.start(|bot| bot).await;
+    let status = rig.command(dm, "status", json!({})).await;
+    assert!(status.contains("`old`"), "{status:?}");
     rig.finish().await;
 }
