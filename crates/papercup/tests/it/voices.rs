@@ -75,6 +75,6 @@ pub(crate) fn words(text: &str) -> String {
 pub(crate) fn assert_says(transcript: &str, expected: &str) {
     let (heard, expected) = (words(transcript), words(expected));
     let [heard, expected] = [&heard, &expected].map(|text| text.split(' ').collect::<Vec<_>>());
-    let wrong = strsim::generic_levenshtein(&heard, &expected);
+    let wrong = strsim::generic_levenshtein::<Vec<_>, Vec<_>, _, _>(&heard, &expected);
     assert!(wrong * 3 <= expected.len(), "heard {heard:?} for {expected:?}");
 }
