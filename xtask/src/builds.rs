@@ -41,8 +41,13 @@ pub(crate) fn semver(sh: &Shell) -> Result<()> {
         eprintln!("There is no earlier release to compare the API with.");
         return Ok(());
     };
-    let tools = workspace::target()?.join("tools");
+    let target = workspace::target()?;
+    let tools = target.join("tools");
     cmd!(sh, "cargo install --locked --root {tools} {SEMVER_CHECKS}").run()?;
-    let check = cmd!(sh, "{tools}/bin/cargo-semver-checks semver-checks --workspace");
+    let check = cmd!(sh, "{tools}/bin/cargo-semver-checks semver-checks --workspace")
+        // It ignores the lock file, and the newest dependencies may need a newer Rust.
+        .env("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback")
+        // Or it would build the dependencies again for each version of each crate.
+        .env("CARGO_BUILD_BUILD_DIR", target.join("semver-build"));
     Ok(check.args(["--baseline-rev", last]).run()?)
 }
