@@ -77,7 +77,7 @@ async fn a_new_cli_agent_gets_the_prompt_and_no_keys() {
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
     let mut agent = example(env!("CARGO_BIN_EXE_cli-agent"), &folder);
     agent.env("OPENAI_API_KEY", "not for ollama").args(["tiny", "hello"]);
-    assert_eq!(printed(&mut agent).await, "run -- tiny|hello|\n");
+    assert_eq!(printed(&mut agent).await, "run --nowordwrap -- tiny|hello|\n");
 }
 
 #[tokio::test]

@@ -29,7 +29,8 @@ impl CliAgent for Ollama {
     fn launch(&mut self, session: &Session, launch: &mut Launch) -> Result<()> {
         let model = session.options.model.as_deref();
         let model = model.ok_or_else(|| BackendError::Failed("choose a model".into()))?;
-        launch.args(["run", "--", model]);
+        // It would wrap lines by moving the cursor, even in a pipe.
+        launch.args(["run", "--nowordwrap", "--", model]);
         Ok(())
     }
 
