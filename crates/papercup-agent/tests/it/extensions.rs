@@ -124,7 +124,8 @@ async fn discarded_work_can_be_brought_back_and_a_nested_repository_is_kept() {
     has(&run(&desk, "/extensions discard x").await, "`git branch x refs/papercup/x`");
     assert!(!extension.folder.exists());
     assert_eq!(shop.git("branch"), "* main");
-    assert_eq!(shop.git("show refs/papercup/x:parser/c.txt"), "three");
+    shop.git("branch x refs/papercup/x");
+    assert_eq!(shop.git("show x:parser/c.txt"), "three");
 
     let task = "git init -q lib\nwrite lib/d.txt four\ngit -C lib add .\ngit -C lib commit -qm lib";
     spawn(&desk, "y", task).await;
@@ -245,6 +246,24 @@ async fn a_conflict_that_the_agent_settles_without_committing_is_settled() {
     settled(&desk, "x", Done).await;
     assert_eq!(run(&desk, "/extensions merge x").await, "Merged `x` into main.");
     assert_eq!(shop.git("show HEAD:parser/a.txt"), "both");
+}
+
+#[tokio::test]
+async fn work_that_the_user_has_merged_with_git_is_not_merged_again() {
+    let shop = Workshop::new();
+    let desk = shop.pickup("work").await;
+    spawn(&desk, "x", "write b.txt theirs").await;
+    let folder = settled(&desk, "x", Done).await.folder;
+    fs::write(shop.project.join("a.txt"), "mine").unwrap();
+    shop.git("commit -qam mine");
+    shop.git("merge papercup-x");
+    assert_eq!(shop.git("show HEAD:parser/b.txt"), "theirs");
+
+    let merged = shop.git("rev-parse HEAD");
+    run(&desk, "/extensions merge x").await;
+    settled(&desk, "x", Merged).await;
+    assert_eq!(shop.git("rev-parse HEAD"), merged);
+    assert!(!folder.exists());
 }
 
 #[tokio::test]
