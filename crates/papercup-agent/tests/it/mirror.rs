@@ -53,8 +53,6 @@ impl AgentBackend for Mirror {
         }
         if verb == "retry" {
             turn.emit(TurnEvent::Notice(Notice::transient("trying again"))).await;
-        }
-        if verb == "warn" || verb == "retry" {
             turn.emit(TurnEvent::Notice(Notice::new(rest))).await;
         }
         match verb {
