@@ -13,11 +13,12 @@ mod open;
 mod session;
 pub(crate) mod sql;
 mod steps;
+mod sync;
 
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -86,6 +87,13 @@ struct Shared {
     folder: PathBuf,
     connection: Mutex<Connection>,
     watcher: changes::Watcher,
+    syncer: sync::Syncer,
+}
+
+impl Shared {
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Store {
@@ -97,7 +105,8 @@ impl Store {
         let folder = folder.into();
         off_thread(move || {
             let connection = Mutex::new(open::connect(&folder)?);
-            Ok(Self(Arc::new(Shared { folder, connection, watcher: Default::default() })))
+            let syncer = sync::Syncer::start(&folder)?;
+            Ok(Self(Arc::new(Shared { folder, connection, watcher: Default::default(), syncer })))
         })
         .await
     }
@@ -114,6 +123,8 @@ impl Store {
         self.transact(TransactionBehavior::Deferred, work).await
     }
 
+    /// Does not wait for the disk, which the write reaches a moment later.
+    ///
     /// Takes the write lock first: SQLite does not wait when a reader tries to become a writer.
     pub(crate) async fn write<T: Send + 'static>(
         &self,
@@ -129,10 +140,14 @@ impl Store {
     ) -> Result<T, StoreError> {
         let shared = self.0.clone();
         off_thread(move || {
-            let mut connection = shared.connection.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut connection = shared.connection();
             let transaction = connection.transaction_with_behavior(behavior)?;
             let value = work(&transaction)?;
-            transaction.commit().map(|()| value)
+            transaction.commit()?;
+            if !matches!(behavior, TransactionBehavior::Deferred) {
+                shared.syncer.sync_soon();
+            }
+            Ok(value)
         })
         .await
         .map_err(|cause| open::database_error(self.folder(), cause))

@@ -9,9 +9,11 @@ use std::{
 
 use rusqlite::{Connection, config::DbConfig};
 
-use super::{Lock, StoreError};
+use super::{Lock, StoreError, sync::sync_folder};
 
-const DATABASE: &str = "papercup.db";
+pub(super) const DATABASE: &str = "papercup.db";
+/// How long to wait for another process's lock.
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The format is the number of these that have run. Never change one that has been released.
 const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
@@ -25,10 +27,11 @@ pub(super) fn connect(folder: &Path) -> Result<Connection, StoreError> {
     // closing any descriptor of a file drops this process's SQLite locks on it.
     if !path.exists() {
         private_file(&path).map_err(io_error(&path))?;
+        sync_new_folder(folder).map_err(io_error(folder))?;
     }
     let failed = |cause| database_error(folder, cause);
     let mut connection = Connection::open(&path).map_err(failed)?;
-    connection.busy_timeout(Duration::from_secs(10)).map_err(failed)?;
+    connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
     let format: u32 =
         connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
     let Some(pending) = MIGRATIONS.get(format as usize..) else {
@@ -43,8 +46,10 @@ pub(super) fn connect(folder: &Path) -> Result<Connection, StoreError> {
 }
 
 fn prepare(connection: &mut Connection, format: u32, pending: &[&str]) -> rusqlite::Result<()> {
+    // Without `checkpoint_fullfsync`, macOS could lose in a checkpoint what the log had made safe.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON;
+         PRAGMA foreign_keys = ON",
     )?;
     for (next, migration) in (format + 1..).zip(pending) {
         let transaction = connection.transaction()?;
@@ -52,7 +57,13 @@ fn prepare(connection: &mut Connection, format: u32, pending: &[&str]) -> rusqli
         transaction.pragma_update(None, "user_version", next)?;
         transaction.commit()?;
     }
-    Ok(())
+    // The first read opens the log, which the syncer needs.
+    connection.pragma_query_value(None, "user_version", |_| Ok(()))
+}
+
+/// Any of its parents may be new too.
+fn sync_new_folder(folder: &Path) -> io::Result<()> {
+    folder.canonicalize()?.ancestors().try_for_each(sync_folder)
 }
 
 /// Makes a folder and its parents, readable by their owner only.
