@@ -20,6 +20,11 @@ pub enum Action {
         /// The change, with `-` and `+` lines.
         diff: String,
     },
+    /// Show the model a file that [holds secrets](crate::holds_secrets).
+    ReadSecret {
+        /// The file, with all links followed.
+        path: PathBuf,
+    },
     /// Call any other tool.
     Tool {
         /// The tool's name.
@@ -36,6 +41,9 @@ impl fmt::Display for Action {
             Self::Edit { paths, .. } => {
                 let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
                 write!(f, "edit {}", paths.join(", "))
+            }
+            Self::ReadSecret { path } => {
+                write!(f, "read {}, which may hold secrets", path.display())
             }
             Self::Tool { name, input } => write!(f, "use {name} with {input}"),
         }

@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ffi::{OsStr, OsString},
     fmt,
     path::PathBuf,
@@ -48,6 +48,11 @@ impl Setting {
         }
     }
 
+    /// Whether `value` gives access to something: it is a key, or an address with a login in it.
+    pub fn is_credential(&self, value: &str) -> bool {
+        self.secret || value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'))
+    }
+
     /// The error for a value that cannot be used.
     pub fn invalid(&self, problem: impl fmt::Display) -> BackendError {
         BackendError::InvalidSetting { name: self.name, problem: problem.to_string() }
@@ -61,6 +66,9 @@ pub struct BackendConfig {
     settings: BTreeMap<String, SecretString>,
     /// The environment for the programs that it starts, and the `PATH` on which it finds them.
     pub environment: BTreeMap<OsString, OsString>,
+    /// The variables of that environment that hold the application's own keys and passwords. A
+    /// program gets one only if it belongs to a model provider that the program can use.
+    pub private_variables: BTreeSet<OsString>,
     /// A private folder for what it must remember between runs. It may not exist yet.
     pub state_dir: Option<PathBuf>,
 }
@@ -134,6 +142,7 @@ impl fmt::Debug for BackendConfig {
         f.debug_struct("BackendConfig")
             .field("settings", &self.settings.keys())
             .field("environment", &self.environment.keys())
+            .field("private_variables", &self.private_variables)
             .field("state_dir", &self.state_dir)
             .finish()
     }

@@ -13,6 +13,7 @@ mod loopback;
 mod options;
 mod prompt;
 mod registry;
+mod secret_files;
 mod tool;
 mod tool_policy;
 mod turn;
@@ -31,6 +32,7 @@ pub use loopback::is_loopback;
 pub use options::{Effort, Mode, PermissionMode, SessionOptions};
 pub use prompt::{Image, Prompt};
 pub use registry::{BackendInfo, Registry, RegistryError};
+pub use secret_files::{holds_secrets, secret_file};
 pub use tool::{
     Tool, ToolAnnotations, ToolCall, ToolCallId, ToolError, ToolResult, ToolServer, ToolSpec,
 };

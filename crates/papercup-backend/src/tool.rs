@@ -5,6 +5,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Action;
+
 /// A function that the model can call.
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -13,6 +15,17 @@ pub trait Tool: Send + Sync {
 
     /// Runs it on arguments that the model wrote. The future is dropped if the turn is cancelled.
     async fn call(&self, input: Value) -> Result<String, ToolError>;
+
+    /// What the user must allow before this one call, of a tool that otherwise runs without asking.
+    /// [`call`](Self::call) should refuse such a call.
+    async fn approval_for(&self, _input: &Value) -> Option<Action> {
+        None
+    }
+
+    /// Runs a call once the `action` that [`approval_for`](Self::approval_for) gave is allowed.
+    async fn call_approved(&self, input: Value, _action: &Action) -> Result<String, ToolError> {
+        self.call(input).await
+    }
 
     /// What the model is told of an exception. `None` leaves that to the session's
     /// [`ToolPolicy`](crate::ToolPolicy).

@@ -2,4 +2,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod registry;
+mod secret_files;
 mod turns;

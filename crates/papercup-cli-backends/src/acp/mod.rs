@@ -6,6 +6,7 @@ mod custom;
 mod gemini;
 mod link;
 mod opencode;
+mod permission;
 mod turn;
 
 use agent_client_protocol::{Error, ErrorCode};

@@ -1,6 +1,6 @@
 //! One turn of an open session.
 
-use std::{collections::VecDeque, path::Path, pin::pin, time::Duration};
+use std::{collections::VecDeque, pin::pin, time::Duration};
 
 use agent_client_protocol::v1::schema::{
     self, CancelNotification, ContentBlock, ImageContent, MessageId, PermissionOptionKind,
@@ -20,12 +20,9 @@ use super::{
     calls::{Calls, text_of},
     failure,
     link::{Incoming, Message, Question},
+    permission,
 };
-use crate::{
-    Session,
-    gate::{self, path_in_project},
-    grants::Grants,
-};
+use crate::{Session, grants::Grants};
 
 /// Agents trim a prompt before they look for a command at its start, but leave this character.
 const WORD_JOINER: char = '\u{2060}';
@@ -201,13 +198,7 @@ impl Reply {
         if let Some(start) = start {
             turn.emit(start).await;
         }
-        let paths = call.paths_read();
-        let mut is_lookup = !paths.is_empty();
-        for path in &paths {
-            is_lookup &= stays_in_project(path, D::READ_ALONGSIDE, options).await;
-        }
-        let action = call.action(options);
-        let kind = if is_lookup || gate::allows(action.into(), grants, options, turn).await {
+        let kind = if permission::allows::<D>(&call, grants, options, turn).await {
             PermissionOptionKind::AllowOnce
         } else {
             PermissionOptionKind::RejectOnce
@@ -220,22 +211,6 @@ impl Reply {
         };
         responder.respond(RequestPermissionResponse::new(outcome)).ok();
     }
-}
-
-async fn stays_in_project(path: &Path, alongside: &[&str], options: &SessionOptions) -> bool {
-    let is_top = |folder: &Path| options.directories.iter().any(|top| top.starts_with(folder));
-    let folders: Vec<_> = path.ancestors().skip(1).take_while(|folder| !is_top(folder)).collect();
-    for folder in folders {
-        if path_in_project(folder, options).await.is_none() {
-            break;
-        }
-        for name in alongside {
-            if path_in_project(&folder.join(name), options).await.is_none() {
-                return false;
-            }
-        }
-    }
-    path_in_project(path, options).await.is_some()
 }
 
 fn usage(

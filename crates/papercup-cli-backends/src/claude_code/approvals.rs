@@ -1,12 +1,17 @@
 use std::path::PathBuf;
 
-use papercup_backend::{Action, ApprovalRequest, TurnContext};
+use papercup_backend::{Action, ApprovalRequest, SessionOptions, TurnContext};
 use serde_json::{Value, json};
 
 use crate::grants::Grants;
 
 /// Answers a `can_use_tool` request. Claude Code has applied the permission mode already.
-pub(super) async fn decide(request: &Value, grants: &mut Grants, turn: &TurnContext) -> Value {
+pub(super) async fn decide(
+    request: &Value,
+    grants: &mut Grants,
+    _options: &SessionOptions,
+    turn: &TurnContext,
+) -> Value {
     let (tool, input) = (request["tool_name"].as_str().unwrap_or_default(), &request["input"]);
     let mut question = ApprovalRequest::from(action(tool, input));
     question.reason = request["decision_reason"].as_str().map(Into::into);

@@ -56,7 +56,9 @@ pub(super) async fn run(
             ("control_request", _) => {
                 let request = &event["request"];
                 let response = match text(&request["subtype"]) {
-                    "can_use_tool" => Some(approvals::decide(request, grants, turn).await),
+                    "can_use_tool" => {
+                        Some(approvals::decide(request, grants, &session.options, turn).await)
+                    }
                     _ => None,
                 };
                 // A denial would send the model on; the interrupt withdraws the question instead.
