@@ -6,7 +6,7 @@ use rusqlite::{Transaction, params};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApprovalId, FollowUp, PendingApproval, Role, SessionId, Store, StoreError, Verdict,
+    ApprovalId, FollowUp, PendingApproval, Redactor, Role, SessionId, Store, StoreError, Verdict,
     approvals::IN_TIME,
     store::{self, Changes, sql::Json},
 };
@@ -27,9 +27,11 @@ pub struct Bulletin {
 impl Bulletin {
     /// To be called in a [`Store::publish`], together with the change that it reports.
     pub(crate) fn post(&self, db: &Transaction, session: SessionId) -> rusqlite::Result<()> {
+        // Only the agent gets what merely looks like a key.
+        let shown = Self { text: Redactor::default().redact(&self.text), ..self.clone() };
         db.execute(
             "INSERT INTO bulletins (session_id, bulletin) VALUES (?, ?)",
-            params![session, Json(self)],
+            params![session, Json(shown)],
         )?;
         store::add_aside(db, session, Role::System, &self.text)
     }

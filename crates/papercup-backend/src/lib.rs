@@ -13,6 +13,7 @@ mod loopback;
 mod options;
 mod prompt;
 mod registry;
+mod secret;
 mod secret_files;
 mod tool;
 mod tool_policy;
@@ -32,6 +33,7 @@ pub use loopback::is_loopback;
 pub use options::{Effort, Mode, PermissionMode, SessionOptions};
 pub use prompt::{Image, Prompt};
 pub use registry::{BackendInfo, Registry, RegistryError};
+pub use secret::{Secrecy, is_placeholder, looks_generated, password_in_url};
 pub use secret_files::{holds_secrets, secret_file};
 pub use tool::{
     Tool, ToolAnnotations, ToolCall, ToolCallId, ToolError, ToolResult, ToolServer, ToolSpec,

@@ -12,6 +12,6 @@ pub use audit::AuditLog;
 pub use files::{file_tools, project_names};
 pub use function::FunctionTool;
 #[cfg(feature = "mcp")]
-pub use mcp::{McpEndpoint, McpError, McpServer};
+pub use mcp::{EnvLine, McpEndpoint, McpEntry, McpError, McpServer};
 pub use run_state::{RunState, RunStateError};
 pub use runner::ToolRunner;

@@ -14,7 +14,7 @@ use directories::ProjectDirs;
 use papercup_agent::{
     Budget, ExtensionConfig, ProcessLauncher, Redactor, Store, Switchboard, SwitchboardConfig,
 };
-use papercup_backend::{BackendConfig, BackendInfo, Registry, Setting};
+use papercup_backend::{BackendConfig, BackendInfo, Registry, Secrecy, Setting};
 use papercup_tools::{AuditLog, McpEndpoint};
 
 use crate::{
@@ -147,7 +147,8 @@ impl Context {
         config.limit = self.settings.parse(&settings::EXTENSION_LIMIT)?.unwrap_or(config.limit);
         config.setup = self.settings.parse(&settings::EXTENSION_SETUP)?;
         config.check = self.settings.parse(&settings::EXTENSION_CHECK)?;
-        config.environment = env::vars_os().collect();
+        config.environment =
+            env::vars_os().filter(|(name, value)| !may_be_key(name, value)).collect();
         for secret in known_settings(&self.registry).iter().filter(|setting| setting.secret) {
             config.environment.remove(OsStr::new(secret.name));
         }
@@ -170,8 +171,19 @@ impl Context {
 
     /// The user's MCP servers and the audit log, which redacts the secrets already in `config`.
     fn add_tools(&self, config: &mut SwitchboardConfig) -> Result<()> {
-        config.mcp_servers = McpEndpoint::read_all(&self.mcp_file, env::vars_os())?;
-        config.secrets.extend(config.mcp_servers.values().flat_map(McpEndpoint::secrets));
+        match McpEndpoint::read_all(&self.mcp_file, env::vars_os()) {
+            Ok(servers) => config.mcp_servers = servers,
+            Err(error) => config.mcp_problem = Some(format!("no MCP server is used: {error}")),
+        }
+        config.secrets.extend(McpEndpoint::read_secrets(&self.mcp_file, env::vars_os()));
+        // An entry's `envFile` can hold more, and each project can have its own.
+        let projects = &config.defaults.directories;
+        for first in 0..projects.len().max(1) {
+            for (name, server) in &config.mcp_servers {
+                let resolved = server.resolve(name, &projects[first..]);
+                config.secrets.extend(resolved.iter().flat_map(McpEndpoint::secrets));
+            }
+        }
         let redactor = Redactor::new(config.secrets.iter().cloned());
         terminal::redact_with(redactor.clone());
         config.private_paths.push(self.mcp_file.clone());
@@ -200,6 +212,13 @@ impl Context {
 
 pub(crate) fn user_dirs() -> Result<ProjectDirs> {
     ProjectDirs::from_path("papercup".into()).context("cannot find your home folder; set HOME")
+}
+
+/// Withholding a variable garbles no text, so a long value counts even if it is made of words.
+fn may_be_key(name: &OsStr, value: &OsStr) -> bool {
+    Secrecy::of_name(&name.to_string_lossy()) == Secrecy::Likely
+        && value.len() >= 16
+        && !Path::new(value).is_absolute()
 }
 
 fn known_settings(registry: &Registry) -> Vec<Setting> {

@@ -1,5 +1,7 @@
 //! Choosing which of the user's MCP servers a session uses.
 
+use papercup_tools::McpError;
+
 use super::{
     Args, BuiltIn, CommandSpec, Output,
     ParamKind::{Choice, Text},
@@ -32,13 +34,23 @@ async fn mcp(desk: &Desk, args: &Args) -> Result<Output> {
         };
         notices = desk.change(edit).await?;
     }
+    if let Some(problem) = &board.config().mcp_problem {
+        return Ok(format!("Problem: {problem}").into());
+    }
     if servers.is_empty() {
         return Ok("There are no MCP servers. List them in mcp.json, beside config.toml.".into());
     }
-    let settings = desk.agent().map(|agent| agent.session().settings).unwrap_or_default();
-    let lines = servers.iter().map(|(name, server)| {
-        let state = if settings.disabled_servers.contains(name) { "disabled" } else { "enabled" };
-        board.redactor().redact(&format!("- `{name}` ({server}): {state}"))
+    let settings = desk.agent().map(|agent| agent.session().settings);
+    let settings = settings.unwrap_or_else(|_| board.config().defaults.clone());
+    let lines = board.mcp_servers(&settings.directories).await.into_iter().map(|(name, server)| {
+        let state = if settings.disabled_servers.contains(&name) { "disabled" } else { "enabled" };
+        match server {
+            Ok(server) => format!("- `{name}` ({server}): {state}"),
+            Err(McpError::Unavailable { problem, .. }) => {
+                format!("- `{name}` cannot be used: {problem}")
+            }
+            Err(error) => format!("- {error}"),
+        }
     });
     let mut text = lines.collect::<Vec<_>>().join("\n");
     if board.options(&settings).lookup_only() {

@@ -36,6 +36,21 @@ impl Switchboard {
     /// # Errors
     /// If the store cannot be used.
     pub async fn extensions(&self, session: Option<SessionId>) -> Result<Vec<Extension>> {
+        let mut extensions = self.extensions_as_stored(session).await?;
+        for Extension { task, evidence, .. } in &mut extensions {
+            let output = evidence.check.as_mut().map(|check| &mut check.output);
+            for text in [task, &mut evidence.summary].into_iter().chain(output) {
+                self.redactor().in_place(text);
+            }
+        }
+        Ok(extensions)
+    }
+
+    /// The same for a model, with only the known keys redacted.
+    pub(super) async fn extensions_as_stored(
+        &self,
+        session: Option<SessionId>,
+    ) -> Result<Vec<Extension>> {
         self.reap_extensions().await?;
         let condition = if session.is_some() { "session_id = ?" } else { "? IS NULL" };
         Ok(self.store().read(move |db| records::select(db, condition, [session])).await?)
@@ -76,8 +91,7 @@ impl Switchboard {
             check: command(check, &config.check),
             origin,
         };
-        let wish = order.name.map(|name| self.redactor().redact(&name));
-        let stem = name::slug(wish.as_deref().unwrap_or(&task));
+        let stem = name::slug(&self.redactor().redact(order.name.as_deref().unwrap_or(&task)));
         let (store, limit, session) = (self.store().clone(), config.limit, order.session);
         let home = self.folder_for_worktrees()?;
 
@@ -225,7 +239,7 @@ impl Switchboard {
         match text.trim() {
             "" => Err(AgentError::EmptyPrompt),
             text if text.len() > MAX_PROMPT_BYTES => Err(AgentError::PromptTooLong),
-            text => Ok(self.redactor().redact(text)),
+            text => Ok(self.redactor().known_only().redact(text)),
         }
     }
 }

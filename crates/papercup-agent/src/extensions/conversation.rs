@@ -99,7 +99,8 @@ impl Run<'_> {
             }
         };
         approvals.join_all().await;
-        self.extension.evidence.summary = clip(&board.redactor().redact(&reply), SUMMARY_CHARS);
+        self.extension.evidence.summary =
+            clip(&board.redactor().known_only().redact(&reply), SUMMARY_CHARS);
         match (failure, end.map_err(AgentError::of(info.id))) {
             // A reply that was complete stands, even if it used up the budget.
             (None | Some(AgentError::OverBudget { .. }), Ok(StopReason::Finished)) => Ok(()),

@@ -152,7 +152,7 @@ impl Switchboard {
         &self,
         session: Option<crate::SessionId>,
     ) -> Result<String> {
-        let extensions = self.extensions(session).await?;
+        let extensions = self.extensions_as_stored(session).await?;
         let waiting = self.store().pending_approvals(session).await?;
         let line = |extension: &Extension| {
             let Extension { name, state, session_name, task, .. } = extension;

@@ -108,8 +108,9 @@ pub(super) async fn run(board: &Switchboard, line: &str, folder: &Path) -> Resul
     drop(lifeline);
     timeout(LAST_OUTPUT, keep_tail(&mut stdout, &mut tail)).await.ok();
 
-    let output = board.redactor().redact(String::from_utf8_lossy(&tail).trim_end());
+    let output = board.redactor().known_only().redact(String::from_utf8_lossy(&tail).trim_end());
     let shown = output.ceil_char_boundary(output.len().saturating_sub(SHOWN_BYTES));
+    let shown = crate::redact::key_around(&output, shown).map_or(shown, |key| key.end);
     Ok(ScriptOutcome {
         command: board.redactor().redact(line),
         status: exit.and_then(|exit| exit.code()),

@@ -92,7 +92,7 @@ impl Caller {
         let caller = self.clone();
         Arc::new(FunctionTool::new(name, about, move |arguments: A| {
             let (redactor, work) =
-                (caller.board.redactor().clone(), run(caller.clone(), arguments));
+                (caller.board.redactor().known_only(), run(caller.clone(), arguments));
             async move {
                 match work.await {
                     Ok(text) => Ok(redactor.redact(&text)),

@@ -60,7 +60,8 @@ impl Guess {
             return Ok(false);
         }
         let board = agent.switchboard();
-        let stored = board.store().add_prompt(agent.id(), board.redactor().redact(&text), None);
+        let stored =
+            board.store().add_prompt(agent.id(), board.redactor().known_only().redact(&text), None);
         let message = stored.await?.ok_or(AgentError::Duplicate)?;
         agent.0.shared.state().last_queued = Some(message);
         // Only a cancel or a stop can have come between. The message then waits for the next turn.

@@ -177,8 +177,11 @@ impl SpeakerAgent {
         let _in_order = self.0.submitting.lock().await;
         let place = self.reserve()?;
         board.budget().check().await?;
-        let stored =
-            board.store().add_prompt(self.id(), board.redactor().redact(&prompt.text), key);
+        let stored = board.store().add_prompt(
+            self.id(),
+            board.redactor().known_only().redact(&prompt.text),
+            key,
+        );
         let message = stored.await?.ok_or(AgentError::Duplicate)?;
         Ok(self.enqueue(place, message, prompt, steer))
     }
@@ -215,7 +218,10 @@ impl SpeakerAgent {
     /// If it cannot be stored.
     pub async fn record(&self, role: Role, text: &str) -> Result<()> {
         let board = self.switchboard();
-        Ok(board.store().add_aside(self.id(), role, board.redactor().redact(text)).await?)
+        Ok(board
+            .store()
+            .add_aside(self.id(), role, board.redactor().known_only().redact(text))
+            .await?)
     }
 
     /// Cancels the running turn and those that wait, for good. Returns how many there were.

@@ -117,7 +117,8 @@ impl<'a> Relay<'a> {
             (Some(failure), _) => Err(failure),
             (None, end) => end,
         };
-        let (reply, steps) = (events.reply, events.steps.unwrap_or_default());
+        let reply = shared.board.redactor().known_only().redact(&events.reply);
+        let steps = events.steps.unwrap_or_default();
         let (used_tools, notices) = (events.used_tools, events.notices);
         Outcome { reply, used_tools, asked, joined, steps, notices, end }
     }
@@ -183,6 +184,7 @@ impl Events<'_> {
         while let Some(mut event) = turn.next().await {
             match &event {
                 TurnEvent::Text(delta) => {
+                    self.reply += delta;
                     let safe = self.text.push(delta);
                     self.say(safe).await;
                     continue;
@@ -206,11 +208,13 @@ impl Events<'_> {
                 }
                 _ => Ok(()),
             };
-            self.shared.board.redactor().event(&mut event);
+            // A model may be sent the stored step, so only the known keys are taken out of that.
+            self.shared.board.redactor().known_only().event(&mut event);
             if let Err(failure) = handled.and(self.store_step(&event).await) {
                 self.failure.get_or_insert(failure);
                 turn.cancel();
             }
+            self.shared.board.redactor().event(&mut event);
             self.used_tools |= matches!(event, TurnEvent::ToolStart(_));
             self.send(event).await;
         }
@@ -241,7 +245,6 @@ impl Events<'_> {
 
     async fn say(&mut self, text: String) {
         if !text.is_empty() {
-            self.reply += &text;
             self.outlet.send(TurnEvent::Text(text)).await;
         }
     }

@@ -61,7 +61,7 @@ pub(crate) struct Backlog {
 }
 
 impl Store {
-    /// The latest `limit` messages of a session, oldest first.
+    /// The latest `limit` messages of a session, oldest first, redacted for showing.
     ///
     /// # Errors
     /// If the database cannot be read.
@@ -70,10 +70,15 @@ impl Store {
         session: SessionId,
         limit: u32,
     ) -> Result<Vec<Message>, StoreError> {
-        self.messages(session, "TRUE", limit, usize::MAX).await
+        let mut messages = self.messages(session, "TRUE", limit, usize::MAX).await?;
+        // What merely looks like a key is stored for the model, and not for showing.
+        let redactor = crate::Redactor::default();
+        messages.iter_mut().for_each(|message| redactor.in_place(&mut message.text));
+        Ok(messages)
     }
 
-    /// The same, less those that the next prompt will bring anyway, and only until they fill `bytes`.
+    /// The same as stored, less those that the next prompt will bring anyway, and only until they
+    /// fill `bytes`.
     pub(crate) async fn settled(
         &self,
         session: SessionId,

@@ -23,7 +23,8 @@ pub struct SwitchboardConfig {
     pub trusted_backends: Vec<String>,
     /// Files and folders that the agent must not read, beside the store.
     pub private_paths: Vec<PathBuf>,
-    /// Values that are redacted wherever they appear. The backends' secret settings are added.
+    /// Values that are redacted wherever they appear, unless they are placeholders such as
+    /// `not-needed`. The backends' secret settings are added.
     pub secrets: Vec<SecretString>,
     /// How long a turn may take.
     pub turn_timeout: Duration,
@@ -37,6 +38,8 @@ pub struct SwitchboardConfig {
     pub tool_policy: ToolPolicy,
     /// The user's MCP servers, by name. A speaker that may only look things up gets none.
     pub mcp_servers: BTreeMap<String, McpEndpoint>,
+    /// Why the list of them could not be read. Each session is told as it starts.
+    pub mcp_problem: Option<String>,
     /// How long one of them may take to list its tools before a session starts without it.
     pub mcp_timeout: Duration,
     /// How background work is run.
@@ -60,6 +63,7 @@ impl Default for SwitchboardConfig {
             tools: Vec::new(),
             tool_policy: ToolPolicy::default(),
             mcp_servers: BTreeMap::new(),
+            mcp_problem: None,
             mcp_timeout: Duration::from_secs(15),
             extensions: ExtensionConfig::default(),
             commands: Vec::new(),

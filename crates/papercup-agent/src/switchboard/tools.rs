@@ -1,14 +1,39 @@
 //! Getting a session's tools to its backend.
 
+use std::path::PathBuf;
+
+use std::sync::Arc;
+
 use futures_util::future::join_all;
-use papercup_backend::{Action, BackendInfo, Capability, Notice, SessionOptions};
-use papercup_tools::{McpServer, ToolRunner};
+use papercup_backend::{Action, BackendInfo, Capability, Notice, SessionOptions, ToolHook};
+use papercup_tools::{McpEndpoint, McpError, McpServer, ToolRunner};
 use tokio_util::sync::CancellationToken;
 
 use super::Switchboard;
-use crate::{AgentError, Asker, Result, SessionId, SessionSettings};
+use crate::{AgentError, Asker, Result, SessionId, SessionSettings, store::off_thread};
 
 impl Switchboard {
+    /// Writes a session's tool calls to the audit log, if there is one.
+    pub(crate) fn audit_hook(&self, session: SessionId) -> Option<Arc<dyn ToolHook>> {
+        Some(Arc::new(self.config().audit_log.as_ref()?.for_session(session)))
+    }
+
+    /// The user's MCP servers, each as a session in these folders reaches it, or why it cannot.
+    pub async fn mcp_servers(
+        &self,
+        projects: &[PathBuf],
+    ) -> Vec<(String, Result<McpEndpoint, McpError>)> {
+        let (servers, projects) = (self.config().mcp_servers.clone(), projects.to_vec());
+        if servers.is_empty() {
+            return Vec::new();
+        }
+        let resolve = move |(name, server): (String, McpEndpoint)| {
+            let resolved = server.resolve(&name, &projects);
+            (name, resolved)
+        };
+        off_thread(move || servers.into_iter().map(resolve).collect()).await
+    }
+
     /// Adds the tools of the user's MCP servers, and tells of those that it has to do without.
     pub(crate) async fn add_server_tools(
         &self,
@@ -17,21 +42,30 @@ impl Switchboard {
         options: &mut SessionOptions,
     ) -> Vec<Notice> {
         let config = self.config();
-        let mut servers: Vec<_> = config.mcp_servers.iter().collect();
-        servers.retain(|(name, _)| !settings.disabled_servers.contains(*name));
+        let notice = |problem: &str| Notice::new(self.redactor().redact(problem));
+        let mut notices = Vec::from_iter(config.mcp_problem.as_deref().map(notice));
+        let mut servers = Vec::new();
+        for (name, server) in self.mcp_servers(&settings.directories).await {
+            match server {
+                _ if settings.disabled_servers.contains(&name) => {}
+                Ok(server) => servers.push((name, server)),
+                Err(error) => notices.push(notice(&error.to_string())),
+            }
+        }
         if servers.is_empty() || options.lookup_only() {
-            return Vec::new();
+            return notices;
         }
         if !backend.can(Capability::Tools) && !backend.can(Capability::Mcp) {
             // If there are other tools, the backend says so when it starts.
-            let notice = Notice::new(format!("{} cannot use papercup's MCP servers", backend.id));
-            return Vec::from_iter(options.tools.is_empty().then_some(notice));
+            if options.tools.is_empty() {
+                notices.push(notice(&format!("{} cannot use papercup's MCP servers", backend.id)));
+            }
+            return notices;
         }
         let mut connecting = Vec::new();
         for (name, server) in &servers {
             connecting.push(server.connect(name, config.mcp_timeout));
         }
-        let mut notices = Vec::new();
         for ((server, _), connected) in servers.iter().zip(join_all(connecting).await) {
             let problem = match connected {
                 Ok(tools) => {
@@ -48,7 +82,7 @@ impl Switchboard {
                 }
                 Err(error) => error.to_string(),
             };
-            notices.push(Notice::new(self.redactor().redact(&problem)));
+            notices.push(notice(&problem));
         }
         notices
     }

@@ -2,5 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod registry;
+mod secret;
 mod secret_files;
 mod turns;

@@ -4,7 +4,7 @@ use std::{
     ffi::{OsStr, OsString},
 };
 
-use papercup_backend::Setting;
+use papercup_backend::{Secrecy, is_placeholder};
 
 use super::registry::MARKER_PREFIX;
 
@@ -102,12 +102,17 @@ pub(super) fn bypass_proxy_on_loopback(environment: &mut Environment) {
 pub(super) fn redact(environment: &Environment, text: &mut String) {
     for (name, value) in environment {
         if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
-            && is_secret(name)
-            && value.len() >= Setting::SHORTEST_SECRET
+            && is_key(name, value)
         {
             *text = text.replace(value, &format!("${name}"));
         }
     }
+}
+
+/// A model provider's variable is known to hold a key. Any other may hold an ordinary word.
+fn is_key(name: &str, value: &str) -> bool {
+    (begins(name, PROVIDERS) && is_secret(name) && !is_placeholder(value))
+        || Secrecy::of_name(name).secret_in(value).is_some()
 }
 
 fn is_secret(name: &str) -> bool {

@@ -2,7 +2,6 @@
 
 use std::{io, process::Stdio, time::Duration};
 
-use papercup_backend::Setting;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     io::AsyncReadExt,
@@ -38,9 +37,8 @@ impl Process {
     pub(super) async fn last_words(mut self, secrets: &[SecretString]) -> Option<String> {
         let tail = timeout(GRACE, &mut self.stderr).await.ok()?.ok()?;
         let mut tail = String::from_utf8_lossy(&tail).into_owned();
-        let secrets = secrets.iter().map(ExposeSecret::expose_secret);
-        for secret in secrets.filter(|secret| secret.len() >= Setting::SHORTEST_SECRET) {
-            tail = tail.replace(secret, "[redacted]");
+        for secret in secrets {
+            tail = tail.replace(secret.expose_secret(), "[redacted]");
         }
         let tail = tail.replace(char::is_control, " ");
         // Whole words only: the caller may know of other keys, but not of their halves.

@@ -94,6 +94,11 @@ impl McpEndpoint {
                 let service = client.serve_with_lifecycle(http(url, headers)?, lifecycle).await?;
                 Ok(Connection { service, _process: None })
             }
+            Self::Unresolved(entry) => Err(entry
+                .resolve(&[])
+                .err()
+                .unwrap_or_else(|| "it must be resolved first".into())
+                .into()),
             Self::Stdio { command, args, env, cwd } => {
                 let mut program = Command::new(command);
                 program.args(args).env_clear().envs(env).current_dir(cwd);

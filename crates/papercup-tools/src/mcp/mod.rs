@@ -3,11 +3,16 @@
 mod child;
 mod client;
 mod config;
+mod endpoint;
+mod entry;
+mod env_file;
+mod secrets;
 mod server;
+mod variables;
 
 use rmcp::model::Implementation;
 
-pub use self::{config::McpEndpoint, server::McpServer};
+pub use self::{endpoint::McpEndpoint, entry::McpEntry, env_file::EnvLine, server::McpServer};
 
 /// Why the user's MCP servers cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +26,7 @@ pub enum McpError {
         /// What is wrong with it.
         problem: String,
     },
-    /// A server did not list its tools.
+    /// A server's entry cannot be used, or the server did not list its tools.
     #[error("the MCP server {name} is not available: {problem}")]
     Unavailable {
         /// The server.

@@ -2,6 +2,7 @@
 
 mod files;
 mod names;
+mod value;
 
 use std::{
     collections::BTreeMap,
@@ -12,9 +13,10 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail};
-use papercup_backend::Setting;
+use papercup_backend::{Secrecy, Setting, password_in_url};
 
 pub(crate) use self::names::HOME;
+use self::value::Written;
 
 macro_rules! settings {
     ($($constant:ident = $setting:expr;)*) => {
@@ -66,15 +68,17 @@ settings! {
     HUB_TOKEN = Setting::secret("HF_TOKEN", "a Hugging Face token");
 }
 
-/// How the names end of other programs' variables that hold a key.
-const KEY_NAMES: [&str; 4] = ["_KEY", "_PASSWORD", "_SECRET", "_TOKEN"];
-/// A shorter value there, such as the password `postgres`, is also an ordinary word.
-const SHORTEST_FOREIGN_KEY: usize = 16;
+struct Value {
+    text: String,
+    /// The same as a list.
+    items: Vec<String>,
+    #[cfg_attr(not(feature = "voice"), expect(dead_code, reason = "only calls ask for it"))]
+    origin: &'static str,
+}
 
 /// The values of the known settings. One that is empty counts as not set.
 pub(crate) struct Settings {
-    /// Each with where it came from.
-    values: BTreeMap<&'static str, (String, &'static str)>,
+    values: BTreeMap<&'static str, Value>,
     /// Every key in the three sources, also those that are overridden or another program's.
     pub(crate) secrets: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -90,11 +94,14 @@ impl Settings {
             ("the --env-file", env_file.transpose()?.unwrap_or_default()),
             ("the environment", environment(known)?),
         ] {
-            for (name, value) in entries {
-                let (setting, value) = (names::find(&name, known), value.trim());
-                secrets.extend(secret_in(&name, value, setting).map(Into::into));
-                if let Some(setting) = setting.filter(|_| !value.is_empty()) {
-                    values.insert(setting.name, (value.to_owned(), origin));
+            for (name, written) in entries {
+                let (setting, text) = (names::find(&name, known), written.text());
+                secrets.extend(secret_in(&name, &text, setting).map(Into::into));
+                if let Some(setting) = setting.filter(|_| !text.is_empty()) {
+                    values.insert(
+                        setting.name,
+                        Value { text, items: written.items(setting), origin },
+                    );
                 }
             }
         }
@@ -102,13 +109,13 @@ impl Settings {
     }
 
     pub(crate) fn get(&self, setting: &Setting) -> Option<&str> {
-        self.values.get(setting.name).map(|(value, _)| value.as_str())
+        self.values.get(setting.name).map(|value| value.text.as_str())
     }
 
     /// Where its value came from, if it has one.
     #[cfg(feature = "voice")]
     pub(crate) fn origin(&self, setting: &Setting) -> Option<&'static str> {
-        self.values.get(setting.name).map(|(_, origin)| *origin)
+        self.values.get(setting.name).map(|value| value.origin)
     }
 
     pub(crate) fn parse<T: FromStr<Err: Display>>(&self, setting: &Setting) -> Result<Option<T>> {
@@ -125,20 +132,19 @@ impl Settings {
     }
 
     pub(crate) fn list(&self, setting: &Setting) -> impl Iterator<Item = &str> {
-        let items = self.get(setting).unwrap_or_default().split(',');
-        items.map(str::trim).filter(|item| !item.is_empty())
+        self.values.get(setting.name).into_iter().flat_map(|value| &value.items).map(String::as_str)
     }
 }
 
 /// There, unlike in a file, a name in another letter case is another program's.
-fn environment(known: &[Setting]) -> Result<Vec<(String, String)>> {
+fn environment(known: &[Setting]) -> Result<Vec<(String, Written)>> {
     let mut entries = Vec::new();
     for (name, value) in env::vars_os() {
         let name = name.to_string_lossy().into_owned();
         match (names::find(&name, known), value.into_string()) {
             (Some(setting), _) if setting.name != name => {}
             (Some(_), Err(_)) => bail!("{name} is not valid UTF-8"),
-            (_, value) => entries.extend(value.ok().map(|value| (name, value))),
+            (_, value) => entries.extend(value.ok().map(|value| (name, Written::Text(value)))),
         }
     }
     Ok(entries)
@@ -150,13 +156,8 @@ fn secret_in<'a>(name: &str, value: &'a str, setting: Option<&Setting>) -> Optio
         // It may have been pasted with `Bot ` in front.
         Some(setting) if *setting == DISCORD_TOKEN => value.rsplit(' ').next(),
         Some(setting) if setting.secret => Some(value),
-        // The password in an address.
-        Some(_) => Some(value.split_once("://")?.1.split_once('@')?.0.split_once(':')?.1),
-        None => {
-            let is_key = KEY_NAMES.iter().any(|end| name.ends_with(end));
-            let is_path = value.starts_with(['/', '~']);
-            (is_key && !is_path && value.len() >= SHORTEST_FOREIGN_KEY).then_some(value)
-        }
+        Some(_) => password_in_url(value),
+        None => Secrecy::of_name(name).secret_in(value),
     }
 }
 

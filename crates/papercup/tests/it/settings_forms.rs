@@ -34,8 +34,7 @@ fn an_env_file_is_read_as_it_was_meant() {
         (r"EXTENSION_SETUP=printf 'a\n' && make", "EXTENSION_SETUP", r"printf 'a\n' && make"),
         ("PROJECT_DIRS=\t~/Zoë's 코드 ", "PROJECT_DIRS", "~/Zoë's 코드"),
     ];
-    let foreign =
-        "\n\n# AGENT_MODEL=old\nGH_TOKEN=x\nPEM=\"a\nb\"\nsource ~/more\nHF_TOKEN= # none\n";
+    let foreign = "\n\n# AGENT_MODEL=old\nGH_TOKEN=x\nPEM=\"a\nAGENT_MODEL=b\nc\"\nsource ~/more\nHF_TOKEN= # none\n";
     let expected = BTreeMap::from(lines.map(|(_, name, value)| (name.into(), value.into())));
     for line_end in ["\n", "\r\n", "\r"] {
         let text = lines.map(|(line, ..)| line).join(foreign).replace('\n', line_end);
@@ -57,6 +56,7 @@ fn a_line_that_cannot_be_read_names_its_setting() {
         "agent_model = 'a'\nagent_model = 'b'",
         "agent_model = 'a'\nAGENT_MODEL = 'b'",
         "[agent_model]",
+        "agent_model = ['a', 'b']",
     ] {
         app.sandbox.write(CONFIG, text);
         app.run(&["settings"]).fails_with(&["config.toml", "AGENT_MODEL"]);
@@ -120,6 +120,22 @@ fn ids_work_in_any_case_and_paths_with_a_tilde_and_any_letters() {
     assert!(home.join("기록.jsonl").exists() && home.join("내 폴더/state").exists());
     let noted = std::fs::read_to_string(home.join(&second[2..]).join("noted")).unwrap();
     assert_eq!(noted.trim_end(), home.join("x").to_str().unwrap());
+}
+
+#[test]
+fn a_comma_in_a_folders_name_does_not_split_it() {
+    let mut app = App::bare();
+    for folder in ["Smith, Jones", "a,b", "Smith"] {
+        app.sandbox.write(format!("home/{folder}/file"), "");
+    }
+    let home = app.sandbox.home().canonicalize().unwrap();
+    let expected = format!("Project: {0}/Smith, Jones, {0}/a,b, {0}/Smith\n", home.display());
+    app.sandbox.write(CONFIG, "project_dirs = ['~/Smith, Jones', '~/a,b', '~/Smith']");
+    for in_environment in ["", "~/Smith, Jones,~/a,b, ~/Smith,"] {
+        app.sandbox.set("PROJECT_DIRS", in_environment);
+        let status = app.run_with_input(&["chat"], "/status\n").ok();
+        assert!(status.contains(&expected), "{status}");
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ pub(super) mod sound;
 
 use std::{env, process::ExitCode};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 
 use self::report::{Finding, Report};
 use crate::{context::Context, signals};
@@ -28,6 +28,7 @@ pub(super) async fn run(context: &Context) -> Result<ExitCode> {
 async fn check_all(context: &Context, report: &mut Report) -> Result<()> {
     report.check("store", store(context)).await?;
     report.check("settings", settings(context)).await?;
+    mcp(context, report).await?;
     agents::check(context, report).await?;
     report.check("git", git()).await?;
     #[cfg(feature = "voice")]
@@ -57,6 +58,20 @@ async fn settings(context: &Context) -> Result<Finding> {
             "{file}; there is no project: start in a project's folder, or set PROJECT_DIRS"
         )),
     })
+}
+
+/// Checks the entries of `mcp.json`, and starts no server.
+async fn mcp(context: &Context, report: &mut Report) -> Result<()> {
+    // Settings that are invalid have been reported already.
+    let Ok(board) = context.switchboard().await else { return Ok(()) };
+    if let Some(problem) = &board.config().mcp_problem {
+        report.add("mcp", Err(anyhow!("{problem}"))).await?;
+    }
+    for (name, server) in board.mcp_servers(&board.config().defaults.directories).await {
+        let finding = server.map(|server| Finding::Good(format!("{name} ({server}) is set up")));
+        report.add("mcp", finding.map_err(Into::into)).await?;
+    }
+    Ok(())
 }
 
 async fn git() -> Result<Finding> {

@@ -40,7 +40,7 @@ impl Report {
             Ok(Finding::Note(detail)) => ("note", detail),
             Err(error) => ("FAIL", format!("{error:#}")),
         };
-        let detail = detail.trim().replace('\n', " ");
+        let detail = terminal::redacted(detail.trim()).replace('\n', " ");
         Ok(terminal::print(format!("{verdict:4}  {topic:10}  {detail}\n")).await?)
     }
 }
