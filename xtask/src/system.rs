@@ -27,6 +27,7 @@ pub(crate) const TESTS: &[&str] = &[
     "procps",
     "pulseaudio",
     "python3-venv",
+    "strace",
     "tmux",
 ];
 

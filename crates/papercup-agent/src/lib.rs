@@ -33,5 +33,6 @@ pub use speaker::{
 };
 pub use store::{
     InvalidName, Message, Role, SessionId, SessionName, SessionSummary, Store, StoreError,
+    sync_folder,
 };
-pub use switchboard::{Switchboard, SwitchboardConfig};
+pub use switchboard::{ConversationEraser, Switchboard, SwitchboardConfig};

@@ -16,14 +16,20 @@ mod codex;
 mod context;
 #[cfg(feature = "crush")]
 mod crush;
+#[cfg(any(feature = "acp", feature = "claude-code"))]
+mod file_server;
 #[cfg(any(feature = "acp", feature = "codex"))]
 mod gate;
 #[cfg(any(feature = "acp", feature = "claude-code", feature = "codex"))]
 mod grants;
 #[cfg(any(feature = "amp", feature = "claude-code", feature = "codex", feature = "pi"))]
 mod json;
+#[cfg(any(feature = "acp", feature = "claude-code", feature = "codex"))]
+mod paths;
 #[cfg(feature = "pi")]
 mod pi;
+#[cfg(any(feature = "acp", feature = "claude-code"))]
+mod secret_reads;
 #[cfg(any(feature = "amp", feature = "claude-code"))]
 mod stream_json;
 #[cfg(any(feature = "aider", feature = "crush"))]
@@ -46,8 +52,9 @@ pub use aider::AIDER_CLI;
 #[cfg(feature = "amp")]
 pub use amp::AMP_CLI;
 pub use base::{
-    BaseCliBackend, Cli, CliAgent, Exit, IDLE_TIMEOUT, Keys, Launch, Lifetime, MAX_LINE_BYTES,
-    Pipes, Process, Program, Session, reap_orphans,
+    BaseCliBackend, Cli, CliAgent, ConversationFolder, Exit, IDLE_TIMEOUT, Keys, Launch, Lifetime,
+    MAX_LINE_BYTES, Pipes, Process, Program, ScratchFolder, Session, erase_conversations,
+    reap_orphans,
 };
 #[cfg(feature = "claude-code")]
 pub use claude_code::CLAUDE_CODE;

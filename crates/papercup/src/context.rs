@@ -106,6 +106,13 @@ impl Context {
         let cap = settings.get(&settings::DAILY_BUDGET).map(Budget::parse_usd);
         config.daily_cap_usd = cap.transpose().context(settings::DAILY_BUDGET.name)?;
         config.extensions = self.extensions()?;
+        #[cfg(unix)]
+        {
+            let folder = self.backends_dir();
+            config.erase_conversations = Arc::new(move |is_needed| {
+                papercup_cli_backends::erase_conversations(&folder, is_needed)
+            });
+        }
         self.add_tools(&mut config)?;
         // An earlier run may have been killed, and this one may never start an agent of its own.
         let reap_agents = config.extensions.reap_agents.clone();
@@ -192,7 +199,7 @@ impl Context {
         let log = AuditLog::open(&path).with_context(|| {
             format!("{}: cannot open {}", settings::AUDIT_LOG.name, path.display())
         })?;
-        config.tool_policy.hooks.push(Arc::new(log.redacting(move |text| redactor.redact(text))));
+        config.audit_log = Some(log.redacting(move |text| redactor.redact(text)));
         config.private_paths.push(path);
         Ok(())
     }

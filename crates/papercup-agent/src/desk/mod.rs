@@ -157,7 +157,7 @@ impl Desk {
         found.ok_or_else(|| AgentError::refused(format!("there is no command /{name}; see /help")))
     }
 
-    /// Runs a command whose arguments came by name.
+    /// Runs a command whose arguments came by name. What it has stored is then on the disk.
     ///
     /// # Errors
     /// If it is unknown, is given wrong arguments, or fails.
@@ -165,6 +165,7 @@ impl Desk {
         let command = self.command(name)?;
         command.spec().check(&args)?;
         let mut output = command.run(self, &args).await?;
+        self.board.store().sync().await?;
         for text in std::iter::once(&mut output.text).chain(&mut output.diff) {
             self.board.redactor().in_place(text);
         }

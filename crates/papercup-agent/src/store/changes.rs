@@ -58,6 +58,15 @@ impl Store {
         });
         written.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
+
+    /// Like [`publish`](Self::publish), and returns once the write is on the disk.
+    pub(crate) async fn publish_durably<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let value = self.publish(work).await?;
+        self.sync().await.map(|()| value)
+    }
 }
 
 async fn poll(shared: Weak<Shared>) {

@@ -1,4 +1,4 @@
-//! Finding, listing, making and deleting sessions.
+//! Finding, listing and making sessions.
 
 use rusqlite::{OptionalExtension, Row, Transaction, params};
 use serde::Serialize;
@@ -101,30 +101,6 @@ impl Store {
     pub async fn session(&self, id: SessionId) -> Result<Option<SessionSummary>, StoreError> {
         let query = format!("{SELECT} WHERE id = ?");
         self.read(move |db| db.query_row(&query, [id], SessionSummary::from_row).optional()).await
-    }
-
-    /// Deletes a session and all that was said in it.
-    ///
-    /// # Errors
-    /// If there is no such session, it is open, it has an extension that is neither merged nor
-    /// discarded, or the database cannot be written.
-    pub async fn delete_session(&self, name: &SessionName) -> Result<(), StoreError> {
-        let session = self.session_named(name).await?;
-        let _lock = self.lock_session(&session).await?;
-        let unmerged = self.write(move |db| {
-            let query = "SELECT group_concat(name, ', ') FROM extensions
-                         WHERE session_id = ? AND state NOT IN ('merged', 'discarded')";
-            let unmerged: Option<String> = db.query_row(query, [session.id], |row| row.get(0))?;
-            if unmerged.is_none() {
-                db.execute("DELETE FROM sessions WHERE id = ?", [session.id])?;
-            }
-            Ok(unmerged)
-        });
-        if let Some(names) = unmerged.await? {
-            return Err(StoreError::HasExtensions(session.name, names));
-        }
-        self.remove_lock_file(session.id).await;
-        Ok(())
     }
 
     /// Only for a deleted session. Its id is never used again, so nobody will want the lock.

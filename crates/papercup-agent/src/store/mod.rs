@@ -2,6 +2,7 @@
 
 mod changes;
 mod consents;
+mod deletion;
 mod directory;
 mod fix;
 mod listed_models;
@@ -25,15 +26,18 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub(crate) use self::{
     changes::Changes,
+    deletion::{Deletion, retired_name},
     lock::Lock,
     messages::{Backlog, MessageId, add_aside},
     open::private_folder,
     session::{Session, StoredHistory},
+    sync::sync_file_system,
 };
 pub use self::{
     directory::{SessionId, SessionSummary},
     messages::{Message, Role},
     name::{InvalidName, SessionName},
+    sync::sync_folder,
 };
 
 /// Why the store could not do something.
@@ -76,6 +80,11 @@ pub enum StoreError {
     /// The session cannot be deleted, for the extensions named.
     #[error("the session `{0}` still has extensions ({1}); merge or discard them first")]
     HasExtensions(SessionName, String),
+    /// A session was deleted, but the database could not be rewritten. Each opening tries again.
+    #[error(
+        "a deleted session's text is still in the database's files, and the next start tries again: {0}"
+    )]
+    NotScrubbed(Box<Self>),
 }
 
 /// The database. Several processes can have it open at once; clones share one connection.
@@ -106,7 +115,12 @@ impl Store {
         off_thread(move || {
             let connection = Mutex::new(open::connect(&folder)?);
             let syncer = sync::Syncer::start(&folder)?;
-            Ok(Self(Arc::new(Shared { folder, connection, watcher: Default::default(), syncer })))
+            let watcher = changes::Watcher::default();
+            let store = Self(Arc::new(Shared { folder, connection, watcher, syncer }));
+            if let Err(error) = store.scrub() {
+                tracing::warn!("{error}");
+            }
+            Ok(store)
         })
         .await
     }

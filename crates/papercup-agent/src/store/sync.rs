@@ -145,8 +145,11 @@ pub(super) fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Makes the folder's entries, such as a new or renamed file, survive a power cut.
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+/// Makes the folder's entries, such as a new or renamed file, survive a power cut. This blocks.
+///
+/// # Errors
+/// If the disk cannot be written.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
 
     // Some file systems cannot sync a folder, and Windows cannot open one.
@@ -155,4 +158,17 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
         Err(error) if not_possible.contains(&error.kind()) => Ok(()),
         synced => synced,
     }
+}
+
+/// Writes out all that any program has written to the file system that holds `path`, if it exists.
+pub(crate) fn sync_file_system(path: &Path) -> io::Result<()> {
+    if !path.exists() {
+        return Ok(());
+    }
+    #[cfg(target_os = "linux")]
+    nix::unistd::syncfs(File::open(path)?)?;
+    #[cfg(all(unix, not(target_os = "linux")))]
+    nix::unistd::sync();
+    // On macOS only this empties the drive's cache.
+    sync_folder(path)
 }

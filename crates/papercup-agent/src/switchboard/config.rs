@@ -1,12 +1,17 @@
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, io, path::PathBuf, sync::Arc, time::Duration};
 
 use papercup_backend::{
     BackendConfig, BackendInfo, PermissionMode, SessionOptions, Tool, ToolPolicy,
 };
-use papercup_tools::McpEndpoint;
+use papercup_tools::{AuditLog, McpEndpoint};
 use secrecy::SecretString;
 
 use crate::{Command, ExtensionConfig, SessionSettings};
+
+/// Deletes the conversations that backends keep in papercup's folders, except those whose native id
+/// the given function says is still needed. It may block.
+pub type ConversationEraser =
+    dyn Fn(&dyn Fn(&str) -> io::Result<bool>) -> io::Result<()> + Send + Sync;
 
 /// All that a [`Switchboard`](super::Switchboard) learns about the machine and its owner's wishes.
 #[derive(Clone)]
@@ -36,6 +41,11 @@ pub struct SwitchboardConfig {
     pub tools: Vec<Arc<dyn Tool>>,
     /// The error formatter and hooks for every tool that papercup runs.
     pub tool_policy: ToolPolicy,
+    /// Records each tool call with its session, and loses those records when that is deleted.
+    pub audit_log: Option<AuditLog>,
+    /// Called when a session is deleted. With command-line agents, have it call
+    /// `papercup_cli_backends::erase_conversations`.
+    pub erase_conversations: Arc<ConversationEraser>,
     /// The user's MCP servers, by name. A speaker that may only look things up gets none.
     pub mcp_servers: BTreeMap<String, McpEndpoint>,
     /// Why the list of them could not be read. Each session is told as it starts.
@@ -62,6 +72,8 @@ impl Default for SwitchboardConfig {
             daily_cap_usd: None,
             tools: Vec::new(),
             tool_policy: ToolPolicy::default(),
+            audit_log: None,
+            erase_conversations: Arc::new(|_| Ok(())),
             mcp_servers: BTreeMap::new(),
             mcp_problem: None,
             mcp_timeout: Duration::from_secs(15),

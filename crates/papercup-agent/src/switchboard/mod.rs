@@ -1,6 +1,7 @@
 //! What all sessions of one process share.
 
 mod config;
+mod deletion;
 mod names;
 mod prepare;
 mod tools;
@@ -14,7 +15,7 @@ use papercup_backend::{
     Approval, ApprovalRequest, Backend, BackendInfo, Decision, Notice, Registry,
 };
 
-pub use self::config::SwitchboardConfig;
+pub use self::config::{ConversationEraser, SwitchboardConfig};
 pub(crate) use self::prepare::Prepared;
 use crate::{
     AgentError, Asker, Budget, Command, Redactor, Result, SessionId, SessionName, SessionSettings,
@@ -114,7 +115,7 @@ impl Switchboard {
         }
     }
 
-    /// Stops every agent, and waits until their sessions are free.
+    /// Stops every agent, and waits until their sessions are free and on the disk.
     pub async fn shut_down(&self) {
         let slots: Vec<_> =
             self.0.slots.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
@@ -126,6 +127,9 @@ impl Switchboard {
             }
         });
         futures_util::future::join_all(stops).await;
+        if let Err(error) = self.store().sync().await {
+            tracing::warn!("{error}");
+        }
     }
 
     /// The backends.

@@ -39,6 +39,7 @@ impl Switchboard {
         }
         let backend = self.create_backend(&info)?;
         let mut options = self.options(&settings);
+        options.tool_policy.hooks.extend(self.audit_hook(session));
         options.system_prompt = (options.mode == Mode::Voice).then(|| VOICE_PROMPT.into());
         options.tools.clone_from(&self.config().tools);
         options.accepted = self.consent(&info, &options).await?;

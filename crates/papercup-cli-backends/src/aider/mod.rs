@@ -8,11 +8,10 @@ use papercup_backend::{
     ToolCallId, ToolResult, TurnContext, TurnEvent, async_trait, register_backend,
 };
 use serde_json::json;
-use tempfile::NamedTempFile;
 
 use self::{chat_log::Run, flags::Flags};
 use crate::{
-    BaseCliBackend, Cli, CliAgent, Keys, Launch, Lifetime, Pipes, Program, Session,
+    BaseCliBackend, Cli, CliAgent, Keys, Launch, Lifetime, Pipes, Program, ScratchFolder, Session,
     transcript::Transcript, trust::Trust,
 };
 
@@ -65,13 +64,14 @@ struct Aider {
 
 /// Not a private file of the launch, since it is read after the process has gone.
 struct ChatLog {
-    file: NamedTempFile,
+    file: std::path::PathBuf,
+    _folder: ScratchFolder,
     restored_bytes: usize,
 }
 
 impl ChatLog {
     async fn read(&self) -> Result<Run> {
-        let log = tokio::fs::read(self.file.path()).await.map_err(log_error)?;
+        let log = tokio::fs::read(&self.file).await.map_err(log_error)?;
         Ok(Run::parse(&String::from_utf8_lossy(log.get(self.restored_bytes..).unwrap_or_default())))
     }
 }
@@ -118,11 +118,12 @@ impl CliAgent for Aider {
             self.trust.refuse_files(&[".env"], session, launch)?;
         }
         let earlier = chat_log::write(&self.transcript.earlier());
-        let file = NamedTempFile::new_in(session.state_folder()).map_err(log_error)?;
+        let folder = session.scratch_folder().map_err(log_error)?;
+        let file = folder.path().join("history.md");
         std::fs::write(&file, &earlier).map_err(log_error)?;
-        launch.args(["--restore-chat-history", "--chat-history-file"]).arg(file.path());
+        launch.args(["--restore-chat-history", "--chat-history-file"]).arg(&file);
         self.flags.apply(&session.options, launch);
-        self.log = Some(ChatLog { file, restored_bytes: earlier.len() });
+        self.log = Some(ChatLog { file, _folder: folder, restored_bytes: earlier.len() });
         Ok(())
     }
 

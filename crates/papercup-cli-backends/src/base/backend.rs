@@ -69,7 +69,7 @@ impl<A: CliAgent> BaseCliBackend<A> {
     ) -> Result<Vec<Notice>> {
         let state_dir = self.cli.state_dir.clone();
         blocking(move || reap_orphans(&state_dir)).await.ok();
-        let session = Session::open(options.clone(), id, self.cli.state_folder()).await?;
+        let session = Session::open(options.clone(), id, &self.cli).await?;
         self.agent.prepare(&self.cli, self.session.insert(session)).await?;
         if A::LIFETIME == Lifetime::Warm {
             let live = self.launch().await?;
@@ -85,7 +85,7 @@ impl<A: CliAgent> BaseCliBackend<A> {
         session.refuse_planted_repository().await?;
         let mut launch = self.cli.launch();
         self.agent.launch(session, launch.current_dir(session.working_dir()))?;
-        if session.options.tool_server.is_some() {
+        if session.options.tool_server.is_some() || session.options.lookup_only() {
             super::environment::bypass_proxy_on_loopback(&mut launch.environment);
         }
         let (process, pipes) = self.cli.spawn(launch).await?;

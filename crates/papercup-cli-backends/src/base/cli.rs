@@ -126,7 +126,7 @@ impl Cli {
 
     pub(super) fn state_folder(&self) -> PathBuf {
         let name = Path::new(self.program.name.as_ref()).file_name().unwrap_or_default();
-        self.state_dir.join("agents").join(name)
+        self.state_dir.join(super::conversations::AGENTS).join(name)
     }
 
     /// Agents and services quote keys in their complaints.

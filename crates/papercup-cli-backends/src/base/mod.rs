@@ -3,6 +3,7 @@
 mod agent;
 mod backend;
 mod cli;
+mod conversations;
 mod environment;
 mod family;
 mod launch;
@@ -15,12 +16,13 @@ mod session;
 pub use agent::{CliAgent, Lifetime};
 pub use backend::{BaseCliBackend, IDLE_TIMEOUT};
 pub use cli::Cli;
+pub use conversations::{ConversationFolder, erase_conversations};
 pub use environment::Keys;
 pub use launch::Launch;
 pub use pipes::{MAX_LINE_BYTES, Pipes};
 pub use process::{Exit, Process};
 pub use program::Program;
-pub use registry::reap_orphans;
+pub use registry::{ScratchFolder, reap_orphans};
 pub use session::Session;
 
 use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::Path};

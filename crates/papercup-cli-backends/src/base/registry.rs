@@ -81,6 +81,17 @@ impl Drop for Record {
     }
 }
 
+/// A private folder that is removed when this is dropped, or by [`reap_orphans`] after a crash.
+#[derive(Debug)]
+pub struct ScratchFolder(pub(super) Record);
+
+impl ScratchFolder {
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        self.0.folder()
+    }
+}
+
 /// Kills what is left of agents whose papercup has died, and returns how many processes that was.
 /// Those of a running papercup are safe, and so is a stranger that has come by an agent's old pid.
 ///

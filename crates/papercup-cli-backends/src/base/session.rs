@@ -1,10 +1,16 @@
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use papercup_backend::{
     BackendError, NativeId, Notice, PermissionMode, Result, SessionOptions, TurnContext, TurnEvent,
 };
 
-use super::{blocking, create_private_folder};
+use super::{
+    Cli, ConversationFolder, ScratchFolder, blocking, conversations::CONVERSATIONS,
+    create_private_folder, registry::Slot,
+};
 
 /// A conversation, which outlasts the processes that serve it.
 #[derive(Debug)]
@@ -13,6 +19,7 @@ pub struct Session {
     pub options: SessionOptions,
     id: Option<NativeId>,
     working_dir: PathBuf,
+    state_dir: PathBuf,
     state_folder: PathBuf,
     notices: Vec<Notice>,
     delivered: usize,
@@ -22,8 +29,9 @@ impl Session {
     pub(super) async fn open(
         options: SessionOptions,
         id: Option<NativeId>,
-        state_folder: PathBuf,
+        cli: &Cli,
     ) -> Result<Self> {
+        let (state_dir, state_folder) = (cli.state_dir.clone(), cli.state_folder());
         // Always the same folder, since agents file their conversations by where they ran.
         let no_project = state_folder.join("no-project");
         let working_dir = options.directories.first().unwrap_or(&no_project).clone();
@@ -33,9 +41,15 @@ impl Session {
             Ok(directories.into_iter().find(|path| !path.is_absolute() || !path.is_dir()))
         });
         match checked.await.flatten() {
-            Ok(None) => {
-                Ok(Self { options, id, working_dir, state_folder, notices: vec![], delivered: 0 })
-            }
+            Ok(None) => Ok(Self {
+                options,
+                id,
+                working_dir,
+                state_dir,
+                state_folder,
+                notices: vec![],
+                delivered: 0,
+            }),
             Ok(Some(path)) => Err(BackendError::Failed(format!(
                 "the project {} is not the absolute path of a folder",
                 path.display()
@@ -77,6 +91,23 @@ impl Session {
     /// [`BackendConfig::state_dir`](papercup_backend::BackendConfig::state_dir) is set.
     pub fn state_folder(&self) -> &Path {
         &self.state_folder
+    }
+
+    /// A new folder for temporary files, which even a crash does not leave behind for good.
+    ///
+    /// # Errors
+    /// If it cannot be made.
+    pub fn scratch_folder(&self) -> io::Result<ScratchFolder> {
+        Slot::new(&self.state_dir).take().map(ScratchFolder)
+    }
+
+    /// The folder for the conversation with this id, which goes when its session is deleted. Hold
+    /// it for as long as the agent may write there.
+    ///
+    /// # Errors
+    /// If it cannot be made.
+    pub fn conversation_folder(&self, id: &str) -> io::Result<ConversationFolder> {
+        ConversationFolder::open(self.state_folder.join(CONVERSATIONS).join(id))
     }
 
     /// A clone or an edit cannot supply a `.git`, but it can supply a folder that git takes for a

@@ -9,10 +9,10 @@ use papercup_backend::{
     StopReason, ToolServer, TurnContext, TurnEvent, async_trait, register_backend,
 };
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
 
 use crate::{
-    BaseCliBackend, Cli, CliAgent, Exit, Keys, Launch, Lifetime, Pipes, Program, Session,
+    BaseCliBackend, Cli, CliAgent, Exit, Keys, Launch, Lifetime, Pipes, Program, ScratchFolder,
+    Session,
     transcript::{Exchange, Transcript},
     trust::Trust,
     user_settings,
@@ -69,12 +69,12 @@ struct Crush {
     /// Replaces the user's settings in a session that is read-only or has papercup's tools.
     settings: Option<String>,
     /// On its way from `launch` to `connect`.
-    data: Option<TempDir>,
+    data: Option<ScratchFolder>,
 }
 
 #[async_trait]
 impl CliAgent for Crush {
-    type Connection = (Pipes, TempDir);
+    type Connection = (Pipes, ScratchFolder);
     const LIFETIME: Lifetime = Lifetime::PerTurn;
 
     fn program(&self) -> Program {
@@ -102,7 +102,7 @@ impl CliAgent for Crush {
             // It loads the `.env` of the folder that it starts in, before it moves to this one.
             launch.current_dir(session.state_folder()).arg("--cwd").arg(session.working_dir());
         }
-        let data = TempDir::new_in(session.state_folder()).map_err(|error| {
+        let data = session.scratch_folder().map_err(|error| {
             BackendError::Failed(format!("cannot make a data folder for Crush: {error}"))
         })?;
         launch.args(["run", "--quiet", "--data-dir"]).arg(self.data.insert(data).path());

@@ -10,26 +10,28 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::{
-    BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Program, Session,
+    BaseCliBackend, Cli, CliAgent, ConversationFolder, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes,
+    Program, Session,
     json::{list, text},
 };
 
 /// The pi coding agent. It never asks before it acts, and its reads cannot be confined.
-pub const PI: BackendInfo =
-    BackendInfo::new("pi", "The pi coding agent", |config| BaseCliBackend::boxed(Pi, config))
-        .with_capabilities(&[
-            Capability::Edits,
-            Capability::Deltas,
-            Capability::Resume,
-            Capability::Warm,
-            Capability::ReadOnly,
-            Capability::Effort,
-            Capability::Mcp,
-            Capability::Images,
-            Capability::Usage,
-        ])
-        .with_settings(&[IDLE_TIMEOUT])
-        .with_detection_rank(14);
+pub const PI: BackendInfo = BackendInfo::new("pi", "The pi coding agent", |config| {
+    BaseCliBackend::boxed(Pi::default(), config)
+})
+.with_capabilities(&[
+    Capability::Edits,
+    Capability::Deltas,
+    Capability::Resume,
+    Capability::Warm,
+    Capability::ReadOnly,
+    Capability::Effort,
+    Capability::Mcp,
+    Capability::Images,
+    Capability::Usage,
+])
+.with_settings(&[IDLE_TIMEOUT])
+.with_detection_rank(14);
 
 register_backend!(PI);
 
@@ -58,7 +60,10 @@ fn allow_only(tools: &[&str], options: &SessionOptions, launch: &mut Launch) {
     launch.arg("--no-approve").args(served.is_none().then_some("--no-mcp"));
 }
 
-struct Pi;
+#[derive(Default)]
+struct Pi {
+    conversation: Option<ConversationFolder>,
+}
 
 struct Connection {
     pipes: Pipes,
@@ -79,7 +84,10 @@ impl CliAgent for Pi {
         let options = &session.options;
         let id = session.uuid()?.unwrap_or_else(Uuid::new_v4).to_string();
         // Left to itself, it lets even an untrusted project say where conversations are written.
-        let folder = session.state_folder().join("sessions").join(&id);
+        let folder = session.conversation_folder(&id).map_err(|error| {
+            BackendError::Failed(format!("cannot make a folder for pi's conversation: {error}"))
+        })?;
+        let folder = self.conversation.insert(folder).path();
         launch.args(["--mode", "rpc", "--session-id", &id, "--session-dir"]).arg(folder);
         if let Some(model) = &options.model {
             // It takes no `--model=NAME`.

@@ -10,10 +10,12 @@ pub(super) async fn run(
     delete: Option<SessionName>,
     format: Format,
 ) -> Result<ExitCode> {
-    let store = context.store().await?;
     if let Some(name) = delete {
-        store.delete_session(&name).await?;
-    } else if format.json {
+        context.switchboard().await?.delete_session(&name).await?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let store = context.store().await?;
+    if format.json {
         let items = store.fold_sessions(Ok(b"[".to_vec()), add_item).await??;
         terminal::print_encoded_json(String::from_utf8(items)? + "]").await?;
     } else {

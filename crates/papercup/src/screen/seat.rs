@@ -3,7 +3,9 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use papercup_agent::{AgentError, Desk, Frontend, Reply, Role, SpeakerAgent, Submission};
+use papercup_agent::{
+    AgentError, Desk, Frontend, Placement, Reply, Role, SpeakerAgent, Submission,
+};
 use papercup_backend::{Mode, async_trait};
 use tokio::sync::mpsc;
 
@@ -103,7 +105,16 @@ impl Seat {
         message.steer = true;
         match self.phone.call() {
             Some(call) => _ = call.send(message).await?,
-            None => _ = self.replies.send(desk.agent()?.turn(message).await?).await,
+            None => {
+                let reply = desk.agent()?.turn(message).await?;
+                // The screen shows a queued message as waiting, which a power cut must not undo.
+                let synced = match reply.placement() {
+                    Placement::Queued => desk.switchboard().store().sync().await,
+                    _ => Ok(()),
+                };
+                self.replies.send(reply).await.ok();
+                synced?;
+            }
         }
         Ok(())
     }

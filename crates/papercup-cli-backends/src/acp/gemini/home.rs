@@ -1,32 +1,24 @@
 //! A home for one session. Gemini CLI takes its settings from files alone, so this one holds a
 //! changed copy of the user's, and links to all the rest: login, history, skills.
 
-use std::{
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::{PermissionsExt, symlink},
-    path::Path,
-};
+use std::{fs, io, os::unix::fs::symlink, path::Path};
 
 use json_comments::StripComments;
 use papercup_backend::{Effort, SessionOptions};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use super::is_bypassed;
+use crate::ScratchFolder;
 
 const SETTINGS: &str = "settings.json";
 /// Its content is added to the system prompt.
 const MEMORY: &str = "GEMINI.md";
 
 pub(super) fn create(
-    parent: &Path,
+    home: ScratchFolder,
     users_home: &Path,
     options: &SessionOptions,
-) -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    let home = builder.prefix("home-").permissions(Permissions::from_mode(0o700));
-    let home = home.tempdir_in(parent)?;
+) -> io::Result<ScratchFolder> {
     let (users, ours) = (users_home.join(".gemini"), home.path().join(".gemini"));
     fs::create_dir(&ours)?;
     // The conversations, which must outlast this home.

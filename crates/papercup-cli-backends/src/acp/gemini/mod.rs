@@ -1,5 +1,6 @@
 //! Gemini CLI, as `gemini --acp`.
 
+mod bridge;
 mod home;
 
 use std::path::{Path, PathBuf};
@@ -9,10 +10,10 @@ use papercup_backend::{
     async_trait, register_backend,
 };
 use serde_json::Value;
-use tempfile::TempDir;
 
-use super::{Dialect, is_bypassed, may_search};
-use crate::{Cli, IDLE_TIMEOUT, Keys, Launch, Program, Session};
+use self::bridge::Bridge;
+use super::{Dialect, is_bypassed};
+use crate::{Cli, IDLE_TIMEOUT, Keys, Launch, Program, ScratchFolder, Session};
 
 /// Google's Gemini CLI.
 pub const GEMINI_CLI: BackendInfo =
@@ -48,7 +49,7 @@ fn program() -> Program {
 #[derive(Default)]
 pub(super) struct Gemini {
     users_home: PathBuf,
-    home: Option<TempDir>,
+    home: Option<ScratchFolder>,
     may_search: bool,
 }
 
@@ -65,9 +66,9 @@ impl Dialect for Gemini {
         let users_home = cli.variable(HOME).or(cli.variable("HOME")).map(Path::new);
         self.users_home = users_home.unwrap_or(session.state_folder()).into();
         let (users_home, options) = (self.users_home.clone(), session.options.clone());
-        let parent = session.state_folder().to_owned();
+        let folder = session.scratch_folder();
         let home =
-            tokio::task::spawn_blocking(move || home::create(&parent, &users_home, &options));
+            tokio::task::spawn_blocking(move || home::create(folder?, &users_home, &options));
         self.home = Some(home.await.map_err(Into::into).flatten().map_err(|error| {
             BackendError::Failed(format!("cannot take over Gemini CLI's settings: {error}"))
         })?);

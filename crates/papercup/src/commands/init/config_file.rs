@@ -43,5 +43,7 @@ fn write(path: &Path, name: &str, value: Item) -> Result<()> {
     file.write_all(config.to_string().as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
+    // The new name is an entry of the folder, which may be new itself.
+    folder.ancestors().try_for_each(papercup_agent::sync_folder)?;
     Ok(())
 }

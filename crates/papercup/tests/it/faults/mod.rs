@@ -3,11 +3,14 @@
 mod agents;
 #[cfg(feature = "discord")]
 mod bot;
+mod deleted;
 #[cfg(all(feature = "discord", target_os = "linux"))]
 mod disk;
 #[cfg(all(feature = "discord", feature = "voice"))]
 mod kills;
 pub(crate) mod panics;
+#[cfg(target_os = "linux")]
+mod power;
 #[cfg(feature = "voice")]
 mod sound;
 mod stored;
