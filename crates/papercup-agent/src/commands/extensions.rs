@@ -37,8 +37,7 @@ async fn extensions(desk: &Desk, args: &Args) -> Result<Output> {
             desk.with_consent(|| board.continue_extension(&name, args.text("text"))).await?
         }
         _ => {
-            let extension = board.extension_named(&name).await?;
-            let (text, follow_ups) = board.describe_extension(&extension).await?;
+            let (text, follow_ups) = board.show_extension(&name).await?;
             return Ok(Output { text, follow_ups, ..Output::default() });
         }
     };

@@ -15,7 +15,8 @@ use super::{
     worktree::cannot_use,
 };
 use crate::{
-    AgentError, MAX_PROMPT_BYTES, Result, SessionId, SessionSettings, Switchboard, store::sql::Json,
+    AgentError, MAX_PROMPT_BYTES, Result, SessionId, SessionSettings, Switchboard,
+    store::{retired_name, sql::Json},
 };
 
 const WAITING_MESSAGES: usize = 64;
@@ -95,7 +96,7 @@ impl Switchboard {
         let (store, limit, session) = (self.store().clone(), config.limit, order.session);
         let home = self.folder_for_worktrees()?;
 
-        let added = self.store().publish(move |db| {
+        let added = self.store().publish_durably(move |db| {
             if is_full(db, limit)? {
                 return Ok(None);
             }
@@ -139,7 +140,7 @@ impl Switchboard {
             (self.store().clone(), self.config().extensions.limit, extension.id);
 
         let folders = self.lock_folders().await?;
-        let revived = self.store().publish(move |db| {
+        let revived = self.store().publish_durably(move |db| {
             let mut extension = records::get(db, id)?;
             let active = extension.state.is_active();
             if extension.state.is_closed() || (active && text.is_none()) {
@@ -176,7 +177,7 @@ impl Switchboard {
         let id = self.extension_named(name).await?.id;
         let update =
             format!("UPDATE extensions SET cancel_requested = TRUE WHERE id = ? AND {ACTIVE}");
-        let asked = self.store().publish(move |db| {
+        let asked = self.store().publish_durably(move |db| {
             db.execute(&update, [id])?;
             records::get(db, id)
         });
@@ -201,6 +202,7 @@ impl Switchboard {
             directories: vec![extension.directory()],
             ..SessionSettings::default()
         });
+        options.tool_policy.hooks.extend(self.audit_hook(extension.session));
         options.system_prompt = Some(extension.briefing());
         options.accepted = self.consent(&info, &options).await?;
         Ok((info, options))
@@ -264,7 +266,11 @@ fn reserve_name(
 ) -> rusqlite::Result<String> {
     let (mut name, mut number) = (stem.to_owned(), 1);
     let insert = "INSERT OR IGNORE INTO extension_names VALUES (?)";
-    while !is_free(&name) || db.execute(insert, [&name])? == 0 {
+    let is_retired = |name: &str| {
+        db.prepare_cached("SELECT 1 FROM extension_names WHERE name = ?")?
+            .exists([retired_name(name)])
+    };
+    while !is_free(&name) || is_retired(&name)? || db.execute(insert, [&name])? == 0 {
         number += 1;
         name = format!("{stem}-{number}");
     }

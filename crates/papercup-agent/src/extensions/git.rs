@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io,
+    io::{self, Seek, Write},
     path::{Path, PathBuf},
     process::Stdio,
 };
@@ -10,7 +10,11 @@ use std::{
 use tokio::{io::AsyncReadExt, process::Command};
 
 use super::config::Environment;
-use crate::{AgentError, Result, store::Lock, text::clip};
+use crate::{
+    AgentError, Result,
+    store::{Lock, off_thread},
+    text::clip,
+};
 
 /// Output past this is dropped.
 pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
@@ -19,6 +23,8 @@ pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const NO_HOOKS: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
 /// The project's files may also make up a whole repository, with a config that names commands.
 const NO_PLANTED_REPOSITORY: [&str; 2] = ["-c", "safe.bareRepository=explicit"];
+/// By default git syncs neither loose objects nor references, so a power cut could empty them.
+const DURABLE: [&str; 4] = ["-c", "core.fsync=all", "-c", "core.fsyncMethod=batch"];
 
 #[derive(Clone)]
 pub(super) struct Git {
@@ -118,20 +124,44 @@ impl Git {
         self.start(args, lock.for_child().map_err(cannot_run)?.into()).await?.required(args)
     }
 
+    /// The whole output of a command that must succeed, for paths, which need not be UTF-8.
+    pub(super) async fn run_raw(&self, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
+        let input = off_thread(move || {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&input)?;
+            file.rewind().map(|()| file)
+        });
+        let input = input.await.map_err(cannot_run)?;
+        let exit = self.command(args, input.into()).output().await.map_err(cannot_run)?;
+        match exit.status.success() {
+            true => Ok(exit.stdout),
+            false => Err(failure(args, &String::from_utf8_lossy(&exit.stderr))),
+        }
+    }
+
     pub(super) async fn ask(&self, args: &[&str]) -> Result<Answer> {
         self.start(args, Stdio::null()).await
     }
 
-    async fn start(&self, args: &[&str], input: Stdio) -> Result<Answer> {
+    fn command(&self, args: &[&str], input: Stdio) -> Command {
         let mut command = Command::new("git");
-        command.arg("-C").arg(&self.folder).args(NO_HOOKS).args(NO_PLANTED_REPOSITORY);
+        command
+            .arg("-C")
+            .arg(&self.folder)
+            .args(NO_HOOKS)
+            .args(NO_PLANTED_REPOSITORY)
+            .args(DURABLE);
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(args);
         command.env_clear().envs(&self.environment);
         command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Ctrl-C at the terminal must not stop a merge half-way.
         #[cfg(unix)]
         command.process_group(0);
-        let mut child = command.spawn().map_err(cannot_run)?;
+        command
+    }
+
+    async fn start(&self, args: &[&str], input: Stdio) -> Result<Answer> {
+        let mut child = self.command(args, input).spawn().map_err(cannot_run)?;
         let stdout = child.stdout.take();
         let read = async move {
             let mut bytes = Vec::new();

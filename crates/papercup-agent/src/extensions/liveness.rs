@@ -4,16 +4,16 @@
 //! releases however they end. It is taken in the transaction that makes the extension active, so
 //! nobody sees the one without the other.
 
-use std::{fs, io, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use rusqlite::Transaction;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Extension, ExtensionId, ExtensionState, Stage,
+    Extension, ExtensionId, ExtensionState,
     records::{self, ACTIVE},
-    worktree::{Worktree, cannot_use},
+    removal::UNTIDY,
 };
 use crate::{
     Result, Store, Switchboard,
@@ -21,7 +21,6 @@ use crate::{
 };
 
 const PATROL: Duration = Duration::from_secs(2);
-const UNTIDY: &str = "stage IN ('making', 'leaving') AND state NOT IN ('starting', 'running')";
 
 /// Shows that the extension has a worker, for as long as it is held.
 pub(super) fn sign_of_life(store: &Store, id: ExtensionId) -> rusqlite::Result<Lock> {
@@ -55,12 +54,20 @@ impl Switchboard {
     pub(crate) async fn reap_extensions(&self) -> Result<()> {
         let store = self.store().clone();
         // Only a first look, which keeps the usual case from writing and from waking anybody.
-        if !self.store().read(move |db| dead(db, &store)).await?.is_empty() {
+        let found = self.store().read(move |db| dead(db, &store)).await?;
+        if !found.is_empty() {
             let reap_agents = self.config().extensions.reap_agents.clone();
             off_thread(move || reap_agents()).await;
+            let mut evidence = HashMap::new();
+            for mut extension in found {
+                self.refresh_evidence(&mut extension).await;
+                evidence.insert(extension.id, extension.evidence);
+            }
             let store = self.store().clone();
             let mark = move |db: &Transaction| {
                 dead(db, &store)?.into_iter().try_for_each(|mut extension| {
+                    extension.evidence =
+                        evidence.remove(&extension.id).unwrap_or(extension.evidence);
                     records::settle(db, &mut extension, ExtensionState::Interrupted)
                 })
             };
@@ -89,30 +96,5 @@ impl Switchboard {
     pub(super) async fn lock_folders(&self) -> Result<Lock> {
         let folder = self.store().folder().to_owned();
         Ok(off_thread(move || Lock::exclusive(&folder, "extensions")).await?)
-    }
-
-    /// Removes the folders that are half made or no longer wanted.
-    pub(super) async fn tidy(&self, _folders: &Lock) -> Result<()> {
-        for extension in self.store().read(|db| records::select(db, UNTIDY, [])).await? {
-            if let Err(error) = self.remove_folder(&extension).await {
-                tracing::warn!("{error}; remove it yourself");
-            }
-            self.store().set_stage(extension.id, Stage::Absent, None).await?;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn remove_folder(&self, extension: &Extension) -> Result<()> {
-        let folder = extension.folder.clone();
-        match off_thread(move || fs::remove_dir_all(folder)).await {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                return Err(cannot_use(&extension.folder)(cause));
-            }
-            _ => {}
-        }
-        if let Some(worktree) = Worktree::of(extension, self) {
-            worktree.forget().await;
-        }
-        Ok(())
     }
 }

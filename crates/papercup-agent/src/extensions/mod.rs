@@ -5,17 +5,23 @@
 
 mod branches;
 mod config;
+mod contents;
 mod control;
 mod conversation;
 mod git;
 mod launcher;
+mod listing;
 mod liveness;
 mod name;
 mod origin;
+mod rebuildable;
 mod records;
+mod removal;
 mod report;
 mod review;
 mod script;
+mod stock;
+mod strays;
 mod tools;
 mod worker;
 mod worktree;
@@ -124,6 +130,12 @@ pub struct Evidence {
     pub problem: Option<String>,
     /// How many files and lines it changed, in git's words. `None` if it changed none.
     pub changes: Option<String>,
+    /// A short list of the files in its worktree that git ignores and that no tool can rebuild.
+    pub ignored: Option<String>,
+    /// A short list of the commits and stashes that it made off its branch.
+    pub stray_commits: Option<String>,
+    /// The folder that holds what git does not, once it has been merged or discarded.
+    pub kept_in: Option<PathBuf>,
     /// How the project's check command ended.
     pub check: Option<ScriptOutcome>,
     /// What its backend wanted the user to know.

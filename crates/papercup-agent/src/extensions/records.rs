@@ -93,6 +93,7 @@ impl Store {
         self.read(move |db| unheard(db, id, after)).await
     }
 
+    /// Durable, since a folder whose stage fell back to `making` would be removed with all its work.
     pub(super) async fn set_stage(
         &self,
         id: ExtensionId,
@@ -100,7 +101,8 @@ impl Store {
         git_dir: Option<String>,
     ) -> Result<(), StoreError> {
         let update = "UPDATE extensions SET stage = ?, git_dir = ? WHERE id = ?";
-        self.write(move |db| db.execute(update, params![Word(stage), git_dir, id]).map(drop)).await
+        self.write(move |db| db.execute(update, params![Word(stage), git_dir, id])).await?;
+        self.sync().await
     }
 
     pub(super) async fn set_evidence(

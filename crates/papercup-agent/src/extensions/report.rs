@@ -20,7 +20,8 @@ impl Extension {
         match (&self.terms.origin, &self.terms.project) {
             (Some(_), _) => {
                 text += " You are in a git worktree of your own. What you leave there is committed \
-                         for you and reviewed by the user; do not switch branches or push.";
+                         for you and reviewed by the user, and files that git ignores are kept aside; \
+                         do not switch branches or push.";
             }
             (None, Some(project)) => {
                 let project = project.display();
@@ -53,7 +54,7 @@ impl Extension {
 
     /// How it stands, with its evidence.
     pub(super) fn bulletin(&self) -> Bulletin {
-        let Evidence { activity, summary, problem, changes, check, notices, spent } =
+        let Evidence { activity, summary, problem, changes, check, notices, spent, .. } =
             &self.evidence;
         let verb = match self.state {
             ExtensionState::Starting | ExtensionState::Running | ExtensionState::Done => "is ",
@@ -69,7 +70,9 @@ impl Extension {
         lines.extend(problem.iter().map(|problem| format!("Problem: {problem}")));
         match (&self.branch, changes) {
             (Some(_), Some(changes)) => lines.push(format!("Changes: {changes}")),
-            (Some(_), None) if self.state == ExtensionState::Done => {
+            (Some(_), None)
+                if self.state == ExtensionState::Done && !self.has_work_off_branch() =>
+            {
                 lines.push("Changes: none".into());
             }
             (None, _) if self.has_folder() => {
@@ -77,16 +80,48 @@ impl Extension {
             }
             _ => {}
         }
+        lines.extend(self.work_off_branch());
         lines.extend(check.iter().map(|check| format!("Check: {check}")));
         lines.push(format!("Cost: {spent}"));
         lines.extend(notices.iter().map(|notice| format!("Note: {notice}")));
         Bulletin { headline, text: lines.join("\n"), follow_ups: self.follow_ups() }
     }
 
+    pub(super) fn has_work_off_branch(&self) -> bool {
+        self.evidence.ignored.is_some() || self.evidence.stray_commits.is_some()
+    }
+
+    /// A line for each kind of work that no diff shows.
+    pub(super) fn work_off_branch(&self) -> Vec<String> {
+        let Evidence { ignored, stray_commits, kept_in, .. } = &self.evidence;
+        let folder = kept_in.as_ref().unwrap_or(&self.folder).display();
+        let files = match ignored {
+            Some(files) => Some(format!("Ignored by git, in {folder}: {files}")),
+            None => kept_in.as_ref().map(|_| format!("Files: {folder}")),
+        };
+        let commits = stray_commits.iter().map(|it| format!("Commits not on its branch: {it}"));
+        files.into_iter().chain(commits).collect()
+    }
+
+    /// Where the work that git's branch did not hold is, after a merge or discard.
+    pub(super) fn whereabouts(&self) -> Option<String> {
+        let Evidence { ignored, stray_commits, kept_in, .. } = &self.evidence;
+        let files = kept_in.as_ref().map(|folder| match ignored {
+            Some(files) if *folder != self.folder => {
+                format!("Files that git ignores are kept in {}: {files}.", folder.display())
+            }
+            _ => format!("Its files stay in {}.", folder.display()),
+        });
+        let commits = stray_commits.iter().map(|commits| {
+            format!("Git keeps the commits that were not on its branch: {commits}.")
+        });
+        files.into_iter().chain(commits).reduce(|files, commits| format!("{files} {commits}"))
+    }
+
     pub(super) fn follow_ups(&self) -> Vec<FollowUp> {
         let (state, in_git) = (self.state, self.branch.is_some() && self.has_folder());
         let settled = !state.is_active() && !state.is_closed();
-        // A dead worker has not counted its changes.
+        // Those of a dead worker may not have been counted.
         let has_changes = self.evidence.changes.is_some() || state == ExtensionState::Interrupted;
         let offers = [
             ("Diff", in_git && (state.is_active() || (settled && has_changes))),
@@ -129,6 +164,13 @@ impl Evidence {
 }
 
 impl Switchboard {
+    /// Like [`describe_extension`](Self::describe_extension), with a fresh look at its worktree.
+    pub(crate) async fn show_extension(&self, name: &str) -> Result<(String, Vec<FollowUp>)> {
+        let mut extension = self.extension_named(name).await?;
+        self.refresh_evidence(&mut extension).await;
+        self.describe_extension(&extension).await
+    }
+
     /// All that is known about an extension, and what the user might do about it.
     pub(crate) async fn describe_extension(
         &self,

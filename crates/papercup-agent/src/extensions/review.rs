@@ -5,72 +5,104 @@ use rusqlite::params;
 use super::{Extension, ExtensionState, Stage, git::MAX_OUTPUT_BYTES, worktree::Worktree};
 use crate::{
     AgentError, Output, Result, Role, Switchboard,
-    store::{self, Lock, sql::Word},
+    store::{
+        self, Lock,
+        sql::{Json, Word},
+    },
 };
 
 impl Switchboard {
     /// All that the extension has changed so far, committed or not.
     pub(crate) async fn diff_extension(&self, name: &str) -> Result<Output> {
-        let extension = self.extension_named(name).await?;
+        let mut extension = self.extension_named(name).await?;
         if extension.state.is_closed() {
             return Err(extension.already());
         }
+        let mut patch = String::new();
+        if extension.has_folder() {
+            let worktree = self.worktree(&extension)?;
+            let commit = worktree.snapshot().await?;
+            patch = worktree.diff(&commit, "--patch").await?;
+            self.take_stock(&mut extension, &commit).await?;
+        }
         let name = &extension.name;
-        let mut output = Output::from(format!("`{name}` has changed nothing."));
+        let mut text = match &extension.evidence.changes {
+            Some(changes) => format!("`{name}`: {changes}."),
+            None if extension.has_work_off_branch() => format!("`{name}` has no diff to show."),
+            None => format!("`{name}` has changed nothing."),
+        };
+        if patch.len() > MAX_OUTPUT_BYTES {
+            let folder = extension.folder.display();
+            text += &format!(" The diff is cut short; see the rest in {folder}.");
+        }
+        let mut output =
+            Output::from([vec![text], extension.work_off_branch()].concat().join("\n"));
+        output.diff = (!patch.is_empty()).then(|| patch + "\n");
         output.follow_ups = extension.follow_ups();
         output.follow_ups.retain(|follow_up| follow_up.label != "Diff");
-        if extension.has_folder() {
-            let worktree = Worktree::of(&extension, self).ok_or_else(|| extension.not_in_git())?;
-            let commit = worktree.snapshot().await?;
-            let patch = worktree.diff(&commit, "--patch").await?;
-            if !patch.is_empty() {
-                let stat = worktree.diff(&commit, "--shortstat").await?;
-                output.text = format!("`{name}`: {}.", stat.trim());
-                if patch.len() > MAX_OUTPUT_BYTES {
-                    let folder = extension.folder.display();
-                    output.text += &format!(" The diff is cut short; see the rest in {folder}.");
-                }
-                output.diff = Some(patch + "\n");
-            }
-        }
         Ok(output)
     }
 
     pub(crate) async fn merge_extension(&self, name: &str) -> Result<String> {
-        let (extension, folders) = self.settled_extension(name).await?;
-        let name = &extension.name;
+        let (mut extension, folders) = self.settled_extension(name).await?;
+        let name = extension.name.clone();
         if !extension.has_folder() {
             return Err(AgentError::refused(format!("`{name}` never began; resume or discard it")));
         }
-        let worktree = Worktree::of(&extension, self).ok_or_else(|| extension.not_in_git())?;
         // On the branch, since after a conflict the user may merge that by hand.
-        let commit = worktree.save().await?;
-        let keep_folder = worktree.has_nested_repository(&commit).await?;
-        let target = worktree.merge(&commit).await.map_err(|why| {
+        let commit = self.worktree(&extension)?.save().await?;
+        let keep_folder = self.prepare_to_close(&mut extension, &commit).await?;
+        let target = self.worktree(&extension)?.merge(&commit).await.map_err(|why| {
             AgentError::refused(format!("`{name}` was not merged, and nothing has changed: {why}"))
         })?;
         let text = match target {
             Some(target) => format!("Merged `{name}` into {target}."),
+            None if keep_folder || extension.has_work_off_branch() => {
+                format!("Closed `{name}`: its branch has nothing to merge.")
+            }
             None => format!("Closed `{name}`: the checkout already has all of its work."),
         };
-        self.close(&extension, ExtensionState::Merged, keep_folder, text, &folders).await
+        self.close(extension, ExtensionState::Merged, keep_folder, text, &folders).await
     }
 
     pub(crate) async fn discard_extension(&self, name: &str) -> Result<String> {
-        let (extension, folders) = self.settled_extension(name).await?;
-        let mut text = format!("Discarded `{}`.", extension.name);
+        let (mut extension, folders) = self.settled_extension(name).await?;
+        let name = extension.name.clone();
+        let mut text = format!("Discarded `{name}`.");
         // What git does not hold is never removed.
         let mut keep_folder = extension.has_folder();
-        if let Some(worktree) = Worktree::of(&extension, self).filter(|_| extension.has_folder()) {
-            match shelve(&worktree).await {
-                Ok((shelf, has_nested_repository)) => {
-                    keep_folder = has_nested_repository;
-                    text += &format!(" `git branch {} {shelf}` brings it back.", extension.name);
+        if extension.has_folder() && extension.branch.is_some() {
+            match self.shelve(&mut extension).await {
+                Ok((shelf, must_stay)) => {
+                    keep_folder = must_stay;
+                    let is_whole = !keep_folder && !extension.has_work_off_branch();
+                    let what = if is_whole { "it" } else { "its branch" };
+                    text += &format!(" `git branch {name} {shelf}` brings {what} back.");
                 }
                 Err(error) => text += &format!(" It could not be committed ({error})."),
             }
         }
-        self.close(&extension, ExtensionState::Discarded, keep_folder, text, &folders).await
+        self.close(extension, ExtensionState::Discarded, keep_folder, text, &folders).await
+    }
+
+    fn worktree<'a>(&self, extension: &'a Extension) -> Result<Worktree<'a>> {
+        Worktree::of(extension, self).ok_or_else(|| extension.not_in_git())
+    }
+
+    /// Returns the reference that keeps the work, and whether the whole folder has to stay.
+    async fn shelve(&self, extension: &mut Extension) -> Result<(String, bool)> {
+        let worktree = self.worktree(extension)?;
+        let commit = worktree.snapshot().await?;
+        let shelf = worktree.shelve(&commit).await?;
+        Ok((shelf, self.prepare_to_close(extension, &commit).await?))
+    }
+
+    /// Notes and protects the work that `commit` lacks. True if the whole folder has to stay.
+    async fn prepare_to_close(&self, extension: &mut Extension, commit: &str) -> Result<bool> {
+        let stray_commits = self.take_stock(extension, commit).await?;
+        let worktree = self.worktree(extension)?;
+        worktree.pin(&stray_commits).await?;
+        worktree.has_nested_repository(commit).await
     }
 
     /// An extension that is neither active nor closed, and stays so while the lock is held.
@@ -94,39 +126,41 @@ impl Switchboard {
     /// Also tells the session's agent. Returns what to tell the user.
     async fn close(
         &self,
-        extension: &Extension,
+        mut extension: Extension,
         state: ExtensionState,
         keep_folder: bool,
-        mut text: String,
+        text: String,
         folders: &Lock,
     ) -> Result<String> {
-        let stage = match extension.stage {
-            _ if keep_folder => {
-                text += &format!(" Its files stay in {}.", extension.folder.display());
-                Stage::Absent
-            }
+        if let Some(worktree) = Worktree::of(&extension, self) {
+            worktree.sync().await.map_err(|error| {
+                let name = &extension.name;
+                AgentError::refused(format!(
+                    "`{name}` stays open, since git's copy of its work is not on the disk yet: {error}"
+                ))
+            })?;
+        }
+        extension.state = state;
+        extension.evidence.kept_in = keep_folder.then(|| extension.folder.clone());
+        extension.stage = match extension.stage {
+            _ if keep_folder => Stage::Absent,
             Stage::Made | Stage::Ready => Stage::Leaving,
             unfinished => unfinished,
         };
-        let (id, session) = (extension.id, extension.session);
+        let Extension { id, session, stage, .. } = extension;
+        let evidence = Json(extension.evidence.clone());
         let aside = format!("The user has {state} the extension {}.", extension.name);
-        let closed = self.store().publish(move |db| {
-            let update = "UPDATE extensions SET state = ?, stage = ?, history = '[]' WHERE id = ?";
-            db.execute(update, params![Word(state), Word(stage), id])?;
+        let closed = self.store().publish_durably(move |db| {
+            db.execute(
+                "UPDATE extensions SET state = ?, stage = ?, evidence = ?, history = '[]' WHERE id = ?",
+                params![Word(state), Word(stage), evidence, id],
+            )?;
             store::add_aside(db, session, Role::System, &aside)
         });
         closed.await?;
-        self.tidy(folders).await?;
-        if stage == Stage::Leaving && tokio::fs::try_exists(&extension.folder).await.unwrap_or(true)
-        {
-            text += &format!(" {} could not be removed.", extension.folder.display());
-        }
-        Ok(text)
+        self.remove_folder(&mut extension, folders).await?;
+        let Some(whereabouts) = extension.whereabouts() else { return Ok(text) };
+        self.store().add_aside(session, Role::System, whereabouts.clone()).await?;
+        Ok(format!("{text} {whereabouts}"))
     }
-}
-
-/// Where the work is kept, and whether the folder holds more than that.
-async fn shelve(worktree: &Worktree<'_>) -> Result<(String, bool)> {
-    let commit = worktree.snapshot().await?;
-    Ok((worktree.shelve(&commit).await?, worktree.has_nested_repository(&commit).await?))
 }

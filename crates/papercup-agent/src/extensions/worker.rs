@@ -80,7 +80,8 @@ impl Run<'_> {
             self.extension.evidence.problem =
                 problem.map(|problem| self.board.redactor().redact(&problem.to_string()));
             let extension = self.extension.clone();
-            if self.board.store().publish(move |db| conclude(db, extension, halted)).await? {
+            if self.board.store().publish_durably(move |db| conclude(db, extension, halted)).await?
+            {
                 return self.board.reap_extensions().await;
             }
             self.extension.evidence.start_over();
@@ -117,7 +118,7 @@ impl Run<'_> {
 
     async fn make_folder(&mut self) -> Result<()> {
         if self.extension.stage == Stage::Making {
-            self.board.remove_folder(&self.extension).await?;
+            self.board.remove_half_made_folder(&self.extension).await?;
         }
         self.reach(Stage::Making).await?;
         let folder = self.extension.folder.clone();
@@ -149,9 +150,8 @@ impl Run<'_> {
     async fn save(&mut self) -> Result<()> {
         let worktree = Worktree::of(&self.extension, self.board);
         if let Some(worktree) = worktree.filter(|_| self.extension.has_folder()) {
-            let stat = worktree.diff(&worktree.save().await?, "--shortstat").await?;
-            self.extension.evidence.changes =
-                Some(stat.trim().to_owned()).filter(|stat| !stat.is_empty());
+            let commit = worktree.save().await?;
+            self.board.take_stock(&mut self.extension, &commit).await?;
         }
         Ok(())
     }

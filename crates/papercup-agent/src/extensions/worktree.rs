@@ -6,10 +6,15 @@ use std::{
     path::Path,
 };
 
-use super::{Extension, Origin, Stage, git::Git};
+use super::{
+    Extension, ExtensionState, Origin, Stage,
+    contents::{Committed, Contents},
+    git::Git,
+    strays,
+};
 use crate::{
     AgentError, Result, Switchboard,
-    store::{Lock, off_thread},
+    store::{Lock, off_thread, sync_file_system},
     text::clip,
 };
 
@@ -57,14 +62,14 @@ impl<'a> Worktree<'a> {
 
     /// A commit of all that is in the folder and not ignored. It moves no branch and touches no index.
     pub(super) async fn snapshot(&self) -> Result<String> {
-        let tip = self.git.resolve(&self.reference()).await?;
-        let tip = tip.unwrap_or_else(|| self.origin.base.clone());
+        let tip = self.tip().await?;
         let (folder, git_dir) = (self.extension.folder.clone(), self.git_dir().to_owned());
         let scratch = off_thread(move || folder.is_dir().then(|| copy_index(&git_dir))).await;
         let Some(scratch) = scratch.transpose().map_err(cannot_use(self.git_dir()))? else {
             return Ok(tip);
         };
         let inside = self.inside().await?.with("GIT_INDEX_FILE", scratch.path().join("index"));
+        clear_overlook_flags(&inside, &self.extension.folder).await?;
         // `add` would run `git status` in each nested repository, with that one's own settings.
         let nested = self.submodules(&tip, |folder| folder.join(".git").exists()).await?;
         let excluded: Vec<_> = nested.iter().map(|it| format!(":(exclude,literal){it}")).collect();
@@ -92,7 +97,7 @@ impl<'a> Worktree<'a> {
         let commit = self.snapshot().await?;
         self.git.run(&["update-ref", &self.reference(), &commit]).await?;
         // Only `git status` in the worktree needs this, and a killed agent may have left a lock.
-        if let Err(error) = self.inside().await?.run(&["reset", "--quiet"]).await {
+        if let Err(error) = async { self.inside().await?.run(&["reset", "--quiet"]).await }.await {
             tracing::info!("{error}");
         }
         Ok(commit)
@@ -155,9 +160,53 @@ impl<'a> Worktree<'a> {
 
     /// Keeps `commit` from being collected, under a name that `git branch` does not list.
     pub(super) async fn shelve(&self, commit: &str) -> Result<String> {
-        let shelf = format!("refs/papercup/{}", self.extension.name);
+        let shelf = self.shelf();
         self.git.run(&["update-ref", "--create-reflog", &shelf, commit]).await?;
         Ok(shelf)
+    }
+
+    /// The reference that holds the work of a merged or discarded extension.
+    pub(super) fn saved_as(&self) -> String {
+        match self.extension.state {
+            ExtensionState::Discarded => self.shelf(),
+            _ => self.reference(),
+        }
+    }
+
+    /// The folder's files, compared with those of `commit`.
+    pub(super) async fn contents(&self, commit: &str) -> Result<Contents> {
+        let listing = self.git.run_raw(&["ls-tree", "-r", "-t", "-z", commit], Vec::new()).await?;
+        let folder = self.extension.folder.clone();
+        let sorted = off_thread(move || match fs::symlink_metadata(&folder) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Contents::default()),
+            Ok(found) if found.is_symlink() => Err(io::Error::other("it is a link")),
+            _ => Contents::of(&folder, &Committed::parse(&listing)),
+        });
+        sorted.await.map_err(cannot_use(&self.extension.folder))
+    }
+
+    /// The commits that the agent made off its branch, and that `commit` does not include.
+    pub(super) async fn stray_commits(&self, commit: &str) -> Result<Vec<String>> {
+        strays::find(&self.git, self.own_references().await.as_ref(), self.branch, commit).await
+    }
+
+    /// Keeps `commits` from being collected once the worktree's reflog is gone.
+    pub(super) async fn pin(&self, commits: &[String]) -> Result<()> {
+        for commit in commits {
+            let reference = format!("refs/papercup-strays/{}/{commit}", self.extension.name);
+            self.git.run(&["update-ref", &reference, commit]).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes the repository, the checkout and the folder survive a power cut. That includes what
+    /// git never syncs, such as the checkout's files, and what the agent wrote.
+    pub(super) async fn sync(&self) -> Result<()> {
+        for path in [self.git_dir(), &self.origin.root, &self.extension.folder] {
+            let owned = path.to_owned();
+            off_thread(move || sync_file_system(&owned)).await.map_err(cannot_use(path))?;
+        }
+        Ok(())
     }
 
     /// Whether there are files in the place of another repository, which no commit of this one holds.
@@ -176,6 +225,27 @@ impl<'a> Worktree<'a> {
             paths.filter(|path| wanted(&folder.join(path))).map(String::from).collect()
         };
         Ok(off_thread(search).await)
+    }
+
+    /// The branch's last commit, or the worktree's if the agent has gone on from there elsewhere.
+    async fn tip(&self) -> Result<String> {
+        let tip = self.git.resolve(&self.reference()).await?;
+        let tip = tip.unwrap_or_else(|| self.origin.base.clone());
+        let Some(worktree) = self.own_references().await else { return Ok(tip) };
+        match worktree.resolve("HEAD").await? {
+            Some(head) if head != tip && self.git.is_ancestor(&tip, &head).await? => Ok(head),
+            _ => Ok(tip),
+        }
+    }
+
+    /// Sees the worktree's own `HEAD`. `None` if git no longer knows the worktree.
+    async fn own_references(&self) -> Option<Git> {
+        let is_known = tokio::fs::try_exists(self.git_dir()).await.unwrap_or(true);
+        is_known.then(|| self.git.clone().with("GIT_DIR", self.git_dir()))
+    }
+
+    fn shelf(&self) -> String {
+        format!("refs/papercup/{}", self.extension.name)
     }
 
     fn reference(&self) -> String {
@@ -199,6 +269,32 @@ async fn settled_merge(inside: &Git, tip: &str, tree: &str) -> Result<Option<Str
     let marked = ["diff-tree", "-r", "--name-only", "--no-textconv", "-G^<<<<<<< ", &merged, tree];
     let is_due = !inside.is_ancestor(&merged, tip).await? && inside.run(&marked).await?.is_empty();
     Ok(is_due.then_some(merged))
+}
+
+/// `git add` passes over an edit to a file that is marked assume-unchanged or skip-worktree.
+async fn clear_overlook_flags(inside: &Git, folder: &Path) -> Result<()> {
+    let entries = inside.run_raw(&["ls-files", "-v", "-z"], Vec::new()).await?;
+    let folder = folder.to_owned();
+    let flagged = off_thread(move || {
+        let mut flagged = Vec::new();
+        for entry in entries.split(|byte| *byte == 0) {
+            let [tag, b' ', path @ ..] = entry else { continue };
+            // A sparse checkout marks the files that it leaves out, and those are not deleted.
+            let is_there =
+                || folder.join(&*String::from_utf8_lossy(path)).symlink_metadata().is_ok();
+            if *tag == b'h' || (tag.eq_ignore_ascii_case(&b's') && is_there()) {
+                flagged.extend(path.iter().chain(&[0]));
+            }
+        }
+        flagged
+    });
+    let flagged = flagged.await;
+    if !flagged.is_empty() {
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            inside.run_raw(&["update-index", flag, "-z", "--stdin"], flagged.clone()).await?;
+        }
+    }
+    Ok(())
 }
 
 fn copy_index(git_dir: &Path) -> io::Result<tempfile::TempDir> {

@@ -12,4 +12,5 @@ mod office;
 mod redaction;
 mod speaker;
 mod store;
+mod uncommitted;
 mod workshop;

@@ -65,6 +65,10 @@ impl AgentBackend for Hand {
                 }
                 "write" => fs::write(folder.join(first), second).unwrap(),
                 "git" => _ = git(folder, rest),
+                "sh" => {
+                    let status = Command::new("sh").current_dir(folder).args(["-c", rest]).status();
+                    assert!(status.unwrap().success(), "{rest}");
+                }
                 "merge" => {
                     let mut git = Command::new("git");
                     git.current_dir(folder).args(["-c", "user.name=T", "-c", "user.email=t@t"]);
