@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::rebuildable::is_rebuildable;
+use super::rebuildable::{is_document, is_rebuildable};
 
 /// The paths of a commit, as git spells them.
 #[derive(Default)]
@@ -102,16 +102,32 @@ impl Contents {
         if folder.ends_with(".git") || folder.join(".git").exists() {
             return self.ignored.push(folder);
         }
-        if is_rebuildable(&folder, true) {
-            return self.disposable_folders.push(folder);
-        }
         let (ignored, folders) = (self.ignored.len(), self.other_folders.len());
-        if self.add_folder(&folder, &[name, b"/"].concat(), committed).is_err() {
+        let added = match is_rebuildable(&folder, true) {
+            true => self.add_rebuildable_folder(&folder),
+            false => self.add_folder(&folder, &[name, b"/"].concat(), committed),
+        };
+        if added.is_err() {
             self.ignored.push(folder);
         }
         // Empty folders may matter to the files beside them, as they do in a database.
         if self.ignored.len() > ignored {
             self.other_folders.truncate(folders);
         }
+    }
+
+    fn add_rebuildable_folder(&mut self, folder: &Path) -> io::Result<()> {
+        for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
+            let path = entry.path();
+            if entry.file_type()?.is_dir() {
+                self.disposable_folders.push(path);
+            } else if is_document(&path) {
+                self.ignored.push(path);
+            } else {
+                self.disposable_files.push(path);
+            }
+        }
+        self.other_folders.push(folder.into());
+        Ok(())
     }
 }

@@ -25,6 +25,7 @@ const NAMES: &[&str] = &[
     ".svelte-kit",
     ".tox",
     ".turbo",
+    ".venv",
     ".zig-cache",
     "CACHEDIR.TAG",
     "CMakeFiles",
@@ -38,7 +39,7 @@ const EXTENSIONS: &[&str] = &["class", "egg-info", "o", "pyc", "tsbuildinfo"];
 
 /// A folder with one of these in it is the output of a Cargo profile, a Python environment, or
 /// what Composer has installed.
-const MARKERS: &[&str] = &[".fingerprint", "pyvenv.cfg", "composer/installed.json"];
+const MARKERS: &[&str] = &[".fingerprint/", "pyvenv.cfg", "composer/installed.json"];
 
 /// A project's manifest, and the folders that its build tool makes beside it.
 const OUTPUTS: &[(&str, &[&str])] = &[
@@ -55,14 +56,26 @@ const OUTPUTS: &[(&str, &[&str])] = &[
 const GRADLE: &[&str] =
     &["build/classes", "build/generated", "build/intermediates", "build/kotlin", "build/tmp"];
 
+/// Kinds of file that no tool puts at the top of its folder, a `README.md` aside.
+const DOCUMENTS: &[&str] = &["csv", "diff", "docx", "ipynb", "md", "patch", "pdf", "sql", "xlsx"];
+
 /// How the Cache Directory Tagging Specification marks a cache.
 const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
-/// Whether `path`, with all that is in it, may be deleted. Git must hold none of it.
+/// Whether a tool made `path`, of which git must hold nothing.
 pub(super) fn is_rebuildable(path: &Path, is_folder: bool) -> bool {
     NAMES.iter().any(|name| path.ends_with(name))
-        || path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known))
+        || has_extension(path, EXTENSIONS)
         || (is_folder && (is_marked(path) || is_build_output(path)))
+}
+
+/// Whether a file directly inside a rebuildable folder was put there by somebody else.
+pub(super) fn is_document(file: &Path) -> bool {
+    has_extension(file, DOCUMENTS) && !file.ends_with("README.md")
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|known| found == *known))
 }
 
 fn is_marked(folder: &Path) -> bool {

@@ -159,7 +159,13 @@ async fn only_what_can_be_rebuilt_goes() {
     assert_eq!(run(&desk, "/extensions merge x").await, "Merged `x` into main.");
     assert_eq!(files_in(&shop.office.root.path().join("state-worktrees")), [""; 0]);
 
-    let written = ["build/report.md", "dist/a.pdf", "rust/target/audit/a.md", "target/debug/a.md"];
+    let written = [
+        "build/report.md",
+        "dist/a.js",
+        "node_modules/notes.md",
+        "rust/target/audit/a.txt",
+        "target/debug/a.txt",
+    ];
     result_of(&desk, "y", &format!("{rebuilt}\nwrite package.json {{}}\n{}", writing(&written)))
         .await;
     assert_eq!(files_in(&place_in(&run(&desk, "/extensions discard y").await)), written);
