@@ -115,6 +115,8 @@ fn pis_conversation_goes_even_after_a_change_of_backend_and_others_stay() {
     open.type_line("/status");
     open.expect("idle");
     app.delete_without_trace("work", "narwhal");
+    let conversations = app.database().with_file_name("backends/agents/pi/sessions");
+    assert_eq!(fs::read_dir(conversations).unwrap().count(), 2);
 
     open.type_line("A seal.");
     open.expect("Noted.");

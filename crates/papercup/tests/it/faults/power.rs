@@ -5,7 +5,7 @@ use std::fs;
 use papercup_testkit::model::Reply;
 use serde_json::json;
 
-use crate::{app::App, extensions::wait_until};
+use crate::{app::App, extensions::wait_until, tmux::Tmux};
 
 const CALLS: &str = "trace=fsync,fdatasync,syncfs,write,pwrite64,rename,renameat,rmdir,unlinkat";
 
@@ -130,6 +130,24 @@ fn after_a_failed_sync_the_data_is_written_again_before_it_is_confirmed() {
     let steps: [&[&str]; 3] =
         [&["pwrite64(", "papercup.db>", "walrus"], &["fsync(", "papercup.db>"], &printed("is now")];
     assert!(in_order(&app.calls(), &steps));
+}
+
+#[test]
+fn a_message_that_the_screen_shows_as_waiting_is_on_the_disk() {
+    let mut app = App::with_api();
+    app.model.otherwise(Reply::text("Starting.\n").and_stall());
+    // This fails the syncs in the background. One that is waited for goes on to the database file.
+    app.trace("-e inject=fdatasync:error=EIO");
+    let tmux = Tmux::start(&app, &["chat"]);
+    tmux.expect("openai-compat");
+    tmux.type_line("Go on for ever.");
+    tmux.expect("Starting.");
+    tmux.type_line("Then a walrus.");
+    tmux.expect("with 1 more sent");
+    let steps: [&[&str]; 2] = [&["pwrite64(", "papercup.db>", "Then a walrus."], &["fsync("]];
+    let calls = app.calls();
+    let written = calls.iter().position(|call| steps[0].iter().all(|it| call.contains(it)));
+    assert!(in_order(&calls[written.unwrap()..], &steps));
 }
 
 #[test]
