@@ -9,8 +9,8 @@ use super::MARK;
 
 pub(super) const BEGIN: &str = "-----BEGIN ";
 const LABEL: &str = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----";
-/// What lies between a key's lines, also in JSON, a string literal or a diff.
-const GAP: &str = r"(?:[ \t\r\n-]|\\[nr\r\n])";
+/// What lies between a key's lines, also in JSON, a string literal, a comment or a diff.
+const GAP: &str = r"(?:[ \t\r\n-]|\\[nr\r\n]|//[/!]? |# )";
 const BASE64: &str = "[A-Za-z0-9+/=]";
 
 /// Only the lines of base64, so that a header cannot hide the command or text that follows it.
@@ -18,7 +18,7 @@ static KEY: LazyLock<Regex> =
     LazyLock::new(|| regex(&format!("{BEGIN}{LABEL}((?:{GAP}+{BASE64}{{16,}})+)")));
 /// Text that ends where a key's header or body may still go on.
 static UNFINISHED: LazyLock<Regex> = LazyLock::new(|| {
-    let body = format!(r"(?:{GAP}+{BASE64}{{16,}})*{GAP}*{BASE64}*\\?");
+    let body = format!(r"(?:{GAP}+{BASE64}{{16,}})*{GAP}*{BASE64}*[\\!#]?");
     regex(&format!("{BEGIN}(?:[A-Z0-9 ]{{0,40}}-{{0,4}}|{LABEL}{body})$"))
 });
 

@@ -104,7 +104,8 @@ fn private_key(label: &str) -> String {
 
 fn keys() -> Vec<String> {
     let private = ["RSA PRIVATE KEY", "PGP PRIVATE KEY BLOCK"].map(private_key);
-    api_keys(0).into_iter().chain(private).chain([SECRET.into()]).collect()
+    let commented = ["\n//! ", "\n# ", "\\n"].map(|gap| private[0].replace('\n', gap));
+    api_keys(0).into_iter().chain(private).chain(commented).chain([SECRET.into()]).collect()
 }
 
 /// Shaped like a key, and not one that the switchboard holds.
@@ -152,7 +153,7 @@ fn only_the_body_of_a_private_key_is_replaced() {
     for label in ["PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
         let expected = format!("-----BEGIN {label}-----\n[redacted]\n-----END {label}-----");
         assert_eq!(redactor().redact(&private_key(label)), expected);
-        for line_end in ["\\n", "\r\n", "\\n\\\n    "] {
+        for line_end in ["\\n", "\r\n", "\\n\\\n    ", "\n//! ", "\n# "] {
             let shown = redactor().redact(&private_key(label).replace('\n', line_end));
             assert_eq!(shown.replace(line_end, "\n"), expected);
         }

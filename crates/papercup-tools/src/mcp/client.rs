@@ -94,11 +94,10 @@ impl McpEndpoint {
                 let service = client.serve_with_lifecycle(http(url, headers)?, lifecycle).await?;
                 Ok(Connection { service, _process: None })
             }
-            Self::Unresolved(entry) => Err(entry
-                .resolve(&[])
-                .err()
-                .unwrap_or_else(|| "it must be resolved first".into())
-                .into()),
+            Self::Unresolved(entry) => {
+                entry.resolve(&[])?;
+                Err("its entry must be resolved first".into())
+            }
             Self::Stdio { command, args, env, cwd } => {
                 let mut program = Command::new(command);
                 program.args(args).env_clear().envs(env).current_dir(cwd);

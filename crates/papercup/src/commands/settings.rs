@@ -17,7 +17,11 @@ pub(super) async fn run(context: &Context, format: Format) -> Result<ExitCode> {
     let mut rows: Vec<_> = (context.known_settings().iter())
         .map(|setting| {
             let value = context.settings.get(setting).map(|value| {
-                if setting.secret { "(set)".into() } else { terminal::redacted(value) }
+                if setting.secret {
+                    "(set)".into()
+                } else {
+                    terminal::redacted(&without_password(value))
+                }
             });
             Row { name: setting.name, value, about: setting.about }
         })
@@ -33,4 +37,14 @@ pub(super) async fn run(context: &Context, format: Format) -> Result<ExitCode> {
         table::print(["SETTING", "VALUE", "SET IT TO"], cells).await?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Here even a password that is an ordinary word, which the redactor leaves alone, is hidden.
+fn without_password(value: &str) -> String {
+    let login =
+        value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    match login.and_then(|(login, _)| login.split_once(':')) {
+        Some((_, password)) => value.replacen(&format!(":{password}@"), ":[redacted]@", 1),
+        None => value.into(),
+    }
 }

@@ -110,4 +110,5 @@ fn a_word_in_a_variable_named_like_a_key_is_not_redacted() {
     assert_eq!(app.run(&["ask", "--session=a", text]).ok(), format!("{text} [redacted]\n"));
     app.run(&["ask", "--session=a", "Go on."]).ok();
     assert_eq!(app.model.last_request().user_texts()[0], text);
+    assert!(app.run(&["settings"]).ok().contains("http://me:[redacted]@localhost"));
 }

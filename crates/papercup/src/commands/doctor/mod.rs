@@ -9,7 +9,7 @@ pub(super) mod sound;
 
 use std::{env, process::ExitCode};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use self::report::{Finding, Report};
 use crate::{context::Context, signals};
@@ -65,11 +65,14 @@ async fn mcp(context: &Context, report: &mut Report) -> Result<()> {
     // Settings that are invalid have been reported already.
     let Ok(board) = context.switchboard().await else { return Ok(()) };
     if let Some(problem) = &board.config().mcp_problem {
-        report.add("mcp", Err(anyhow!("{problem}"))).await?;
+        report.add("mcp", Ok(Finding::Note(problem.clone()))).await?;
     }
     for (name, server) in board.mcp_servers(&board.config().defaults.directories).await {
-        let finding = server.map(|server| Finding::Good(format!("{name} ({server}) is set up")));
-        report.add("mcp", finding.map_err(Into::into)).await?;
+        let finding = match server {
+            Ok(server) => Finding::Good(format!("the entry for {name} ({server}) is valid")),
+            Err(error) => Finding::Note(error.to_string()),
+        };
+        report.add("mcp", Ok(finding)).await?;
     }
     Ok(())
 }
