@@ -11,7 +11,7 @@ type ErrorHandler = Box<dyn Fn(&ToolError) -> String + Send + Sync>;
 /// A [`Tool`] made of an async function with one typed argument.
 pub struct FunctionTool {
     spec: ToolSpec,
-    function: Box<dyn Fn(Value) -> serde_json::Result<Call> + Send + Sync>,
+    function: Box<dyn Fn(Value) -> Result<Call, ToolError> + Send + Sync>,
     on_error: Option<ErrorHandler>,
 }
 
@@ -28,7 +28,7 @@ impl FunctionTool {
     {
         Self {
             spec: ToolSpec::new(name, description, schema::<Arguments>()),
-            function: Box::new(move |input| Ok(Box::pin(function(serde_json::from_value(input)?)))),
+            function: Box::new(move |input| Ok(Box::pin(function(parse(input)?)))),
             on_error: None,
         }
     }
@@ -55,8 +55,7 @@ impl Tool for FunctionTool {
     }
 
     async fn call(&self, input: Value) -> Result<String, ToolError> {
-        let invalid = |error| ToolError::BadRequest(format!("invalid arguments: {error}"));
-        (self.function)(input).map_err(invalid)?.await
+        (self.function)(input)?.await
     }
 
     fn explain(&self, error: &ToolError) -> Option<String> {
@@ -64,8 +63,13 @@ impl Tool for FunctionTool {
     }
 }
 
+pub(crate) fn parse<Arguments: DeserializeOwned>(input: Value) -> Result<Arguments, ToolError> {
+    serde_json::from_value(input)
+        .map_err(|error| ToolError::BadRequest(format!("invalid arguments: {error}")))
+}
+
 /// A schema in the plain form that every provider takes: no references, and always `properties`.
-fn schema<Arguments: JsonSchema>() -> Value {
+pub(crate) fn schema<Arguments: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::draft2020_12();
     settings.inline_subschemas = true;
     settings.meta_schema = None;

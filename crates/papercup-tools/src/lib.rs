@@ -9,7 +9,7 @@ mod run_state;
 mod runner;
 
 pub use audit::AuditLog;
-pub use files::{file_tools, project_names};
+pub use files::{HiddenFiles, file_tools, file_tools_hiding, links_to_secrets, project_names};
 pub use function::FunctionTool;
 #[cfg(feature = "mcp")]
 pub use mcp::{EnvLine, McpEndpoint, McpEntry, McpError, McpServer};

@@ -130,6 +130,7 @@ impl ToolRunner {
         self.allowed_for_session().extend(state.allowed_for_session.iter().cloned());
         for index in 0..state.steps.len() {
             let Step { call, progress } = state.steps[index].clone();
+            let guard = self.guard(&call).await;
             let decision = match progress {
                 Progress::Done(_) => continue,
                 Progress::Started => {
@@ -140,7 +141,7 @@ impl ToolRunner {
                     continue;
                 }
                 Progress::Answered(decision) => Some(decision),
-                Progress::Due | Progress::Waiting => self.standing_decision(&call),
+                Progress::Due | Progress::Waiting => self.standing_decision(&call, &guard),
             };
             let Some(decision) = decision else {
                 state.steps[index].progress = Progress::Waiting;
@@ -151,7 +152,7 @@ impl ToolRunner {
                 state.steps[index].progress = progress;
                 return Err(error);
             }
-            let result = self.run_decided(&call, decision, future::pending()).await;
+            let result = self.run_decided(&call, &guard, decision, future::pending()).await;
             state.steps[index].progress = Progress::Done(result);
             state.allowed_for_session.clone_from(&self.allowed_for_session());
             save(state.to_json()).await?;

@@ -19,6 +19,34 @@ pub struct ToolRunner {
     allowed_for_session: Mutex<BTreeSet<String>>,
 }
 
+/// Which approval a call needs.
+pub(crate) enum Guard {
+    Free,
+    /// Every call of its tool needs one.
+    Tool,
+    /// The tool asks about this call alone.
+    Call(Action),
+}
+
+impl Guard {
+    /// What an approval for the whole session is remembered under.
+    fn scope(&self, call: &ToolCall) -> String {
+        match self {
+            Self::Call(action) => format!("{}: {action}", call.name),
+            Self::Free | Self::Tool => call.name.clone(),
+        }
+    }
+
+    fn action(&self, call: &ToolCall) -> Action {
+        match self {
+            Self::Call(action) => action.clone(),
+            Self::Free | Self::Tool => {
+                Action::Tool { name: call.name.clone(), input: call.input.clone() }
+            }
+        }
+    }
+}
+
 /// Why a call has no output.
 enum Failure {
     NotFound,
@@ -85,26 +113,28 @@ impl ToolRunner {
         ask: impl FnOnce(Action) -> Answer,
         cancelled: impl Future<Output = ()>,
     ) -> ToolResult {
-        let decision = match self.standing_decision(call) {
+        let guard = self.guard(call).await;
+        let decision = match self.standing_decision(call, &guard) {
             Some(decision) => decision,
-            None => ask(Action::Tool { name: call.name.clone(), input: call.input.clone() }).await,
+            None => ask(guard.action(call)).await,
         };
-        self.run_decided(call, decision, cancelled).await
+        self.run_decided(call, &guard, decision, cancelled).await
     }
 
     pub(crate) async fn run_decided(
         &self,
         call: &ToolCall,
+        guard: &Guard,
         decision: Decision,
         cancelled: impl Future<Output = ()>,
     ) -> ToolResult {
         if decision == Decision::AllowForSession {
-            self.allowed_for_session().insert(call.name.clone());
+            self.allowed_for_session().insert(guard.scope(call));
         }
         let ended = tokio::select! {
             biased;
             () = cancelled => Err(Failure::Cancelled),
-            ended = self.call(call, decision) => ended,
+            ended = self.call(call, guard, decision) => ended,
         };
         let (outcome, output) = match ended {
             Ok(output) => (ToolOutcome::Succeeded, output),
@@ -119,14 +149,22 @@ impl ToolRunner {
         result
     }
 
-    /// `None` if the user must be asked. Nobody is asked about a call that cannot run anyway.
-    pub(crate) fn standing_decision(&self, call: &ToolCall) -> Option<Decision> {
-        let is_guarded = self.tool(call).is_some_and(|tool| tool.spec().needs_approval);
-        match self.permission_mode {
-            _ if !is_guarded || !call.input.is_object() => Some(Decision::Allow),
-            PermissionMode::Plan => Some(Decision::Deny),
-            PermissionMode::BypassPermissions => Some(Decision::Allow),
-            _ => self.allowed_for_session().contains(&call.name).then_some(Decision::Allow),
+    /// Nobody is asked about a call that cannot run anyway.
+    pub(crate) async fn guard(&self, call: &ToolCall) -> Guard {
+        match self.tool(call).filter(|_| call.input.is_object()) {
+            Some(tool) if tool.spec().needs_approval => Guard::Tool,
+            Some(tool) => tool.approval_for(&call.input).await.map_or(Guard::Free, Guard::Call),
+            None => Guard::Free,
+        }
+    }
+
+    /// `None` if the user must be asked.
+    pub(crate) fn standing_decision(&self, call: &ToolCall, guard: &Guard) -> Option<Decision> {
+        let only_reads = matches!(guard, Guard::Call(Action::ReadSecret { .. }));
+        match (self.permission_mode, guard) {
+            (_, Guard::Free) | (PermissionMode::BypassPermissions, _) => Some(Decision::Allow),
+            (PermissionMode::Plan, _) if !only_reads => Some(Decision::Deny),
+            _ => self.allowed_for_session().contains(&guard.scope(call)).then_some(Decision::Allow),
         }
     }
 
@@ -138,20 +176,30 @@ impl ToolRunner {
         self.tools.iter().find(|tool| tool.spec().name == call.name)
     }
 
-    async fn call(&self, call: &ToolCall, decision: Decision) -> Result<String, Failure> {
+    async fn call(
+        &self,
+        call: &ToolCall,
+        guard: &Guard,
+        decision: Decision,
+    ) -> Result<String, Failure> {
         let tool = self.tool(call).ok_or(Failure::NotFound)?;
         if !call.input.is_object() {
             let problem = "invalid arguments: they must be one JSON object";
             return Err(Failure::Tool(ToolError::BadRequest(problem.into())));
         }
         // An answer that was saved earlier does not outrank the permission mode of today.
-        if decision == Decision::Deny || self.standing_decision(call) == Some(Decision::Deny) {
+        if decision == Decision::Deny || self.standing_decision(call, guard) == Some(Decision::Deny)
+        {
             return Err(Failure::Rejected);
         }
         for hook in &self.policy.hooks {
             hook.on_start(call, tool.spec()).await;
         }
-        let ended = AssertUnwindSafe(tool.call(call.input.clone())).catch_unwind().await;
+        let work = match guard {
+            Guard::Call(action) => tool.call_approved(call.input.clone(), action),
+            Guard::Free | Guard::Tool => tool.call(call.input.clone()),
+        };
+        let ended = AssertUnwindSafe(work).catch_unwind().await;
         ended
             .unwrap_or_else(|_| Err(ToolError::Exception("it panicked".into())))
             .map_err(Failure::Tool)

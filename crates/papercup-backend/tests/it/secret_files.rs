@@ -17,7 +17,7 @@ fn files_are_secret_by_their_usual_names() {
         prod.env default.env docker.env.local env.production .envrc .dev.vars .npmrc .netrc .pypirc \
         .git-credentials .pgpass .htpasswd id_rsa id_ed25519_work id_rsa.old .ssh/deploy server.key \
         example.com.key privkey.pem store.p12 release.jks debug.keystore AuthKey_1.p8 \
-        .aws/credentials credentials.json client_secret_12.apps.example.json service-account.json \
+        .aws/credentials credentials.json client_secret_12.apps.com.json service-account.json \
         serviceAccountKey.json .docker/config.json .kube/config prod.tfvars a.auto.tfvars.json \
         default.tfstate terraform.tfstate.backup terraform.tfstate.17.backup secrets.yml \
         Secrets.YAML config/secrets.prod.json .streamlit/secrets.toml db-secret.yaml \

@@ -1,19 +1,26 @@
 //! Read, Glob and Grep.
 
+mod hidden;
+mod ignores;
 mod names;
 mod output;
 mod project;
 mod read;
 mod search;
+mod skipped;
+mod text;
+mod tracked;
 mod walk;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{ops::ControlFlow, path::PathBuf, sync::Arc};
 
-use papercup_backend::{Tool, ToolError};
+pub use hidden::HiddenFiles;
+use papercup_backend::{Tool, ToolError, secret_file};
 use project::Project;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
+use walk::Walk;
 
 use crate::FunctionTool;
 
@@ -21,20 +28,25 @@ use crate::FunctionTool;
 ///
 /// They reach nothing outside `directories` and nothing under `private_paths`. Both are absolute.
 /// The model's relative paths start at the first directory.
+///
+/// Searches leave out files that [hold secrets](papercup_backend::holds_secrets). Read shows one
+/// only through a [`ToolRunner`](crate::ToolRunner), which asks the user first.
 pub fn file_tools(directories: &[PathBuf], private_paths: &[PathBuf]) -> Vec<Arc<dyn Tool>> {
+    file_tools_hiding(directories, private_paths, Vec::new())
+}
+
+/// Like [`file_tools`], and the `hidden` files are out of reach too.
+pub fn file_tools_hiding(
+    directories: &[PathBuf],
+    private_paths: &[PathBuf],
+    hidden: Vec<HiddenFiles>,
+) -> Vec<Arc<dyn Tool>> {
     if directories.is_empty() {
         return Vec::new();
     }
-    let scope = Arc::new(Scope { directories: directories.into(), private: private_paths.into() });
-    let names: Vec<_> = directories.iter().map(|path| path.to_string_lossy()).collect();
-    let read = format!(
-        "Shows a text file of the project, with line numbers. The project is in {}. \
-         Relative paths start at {}.",
-        names.join(" and "),
-        names[0],
-    );
+    let scope = Scope::new(directories, private_paths, hidden);
     vec![
-        scope.tool("Read", &read, read::read),
+        Arc::new(read::Read::new(scope.clone())),
         scope.tool("Glob", "Lists the project's files whose paths match a pattern.", search::glob),
         scope.tool(
             "Grep",
@@ -47,16 +59,40 @@ pub fn file_tools(directories: &[PathBuf], private_paths: &[PathBuf]) -> Vec<Arc
 /// The names of the files and symbols that those tools can reach, the latest changed first.
 /// None if the project cannot be opened.
 pub async fn project_names(directories: &[PathBuf], private_paths: &[PathBuf]) -> Vec<String> {
-    let scope = Arc::new(Scope { directories: directories.into(), private: private_paths.into() });
+    let scope = Scope::new(directories, private_paths, Vec::new());
     scope.run(|project| Ok(names::gather(project))).await.unwrap_or_default()
+}
+
+/// The symbolic links in `directories` that lead to a file which holds secrets, each relative to
+/// its directory. Links that git ignores are not looked at.
+pub async fn links_to_secrets(directories: &[PathBuf]) -> Vec<PathBuf> {
+    let scope = Scope::new(directories, &[], Vec::new());
+    let find = |project: &Project| {
+        let mut links = Vec::new();
+        for root in project.outermost_roots() {
+            let _out_of_time = Walk::new(project).files(&root, &mut |entry, _| {
+                if entry.is_link() && secret_file(&entry.named).is_some() {
+                    links.extend(entry.named.strip_prefix(&root).map(PathBuf::from));
+                }
+                ControlFlow::Continue(())
+            });
+        }
+        Ok(links)
+    };
+    scope.run(find).await.unwrap_or_default()
 }
 
 struct Scope {
     directories: Vec<PathBuf>,
     private: Vec<PathBuf>,
+    hidden: Vec<HiddenFiles>,
 }
 
 impl Scope {
+    fn new(directories: &[PathBuf], private: &[PathBuf], hidden: Vec<HiddenFiles>) -> Arc<Self> {
+        Arc::new(Self { directories: directories.into(), private: private.into(), hidden })
+    }
+
     fn tool<Arguments: DeserializeOwned + JsonSchema + Send + 'static>(
         self: &Arc<Self>,
         name: &str,

@@ -1,8 +1,11 @@
 //! The names that someone who talks about the project may say.
 
-use std::{cmp::Reverse, collections::HashSet, ops::ControlFlow, path::PathBuf};
+use std::{cmp::Reverse, collections::HashSet, io::Read, ops::ControlFlow, path::PathBuf};
 
-use super::{project::Project, walk::Walk};
+use super::{
+    project::{OpenFile, Project},
+    walk::Walk,
+};
 
 const MOST_FILES: usize = 20_000;
 /// Symbols come from the files that changed last, up to this much of them.
@@ -35,8 +38,8 @@ pub(super) fn gather(project: &Project) -> Vec<String> {
     let mut files: Vec<PathBuf> = Vec::new();
     for root in project.outermost_roots() {
         names.extend(root.file_name().and_then(|name| name.to_str()));
-        let _stopped_early = Walk::new(project, &root).files(&root, &mut |file| {
-            files.push(file.into());
+        let _stopped_early = Walk::new(project).files(&root, &mut |file, _| {
+            files.push(file.real.clone());
             if files.len() < MOST_FILES {
                 ControlFlow::Continue(())
             } else {
@@ -52,7 +55,8 @@ pub(super) fn gather(project: &Project) -> Vec<String> {
             file.extension().is_some_and(|kind| SOURCES.iter().any(|known| kind == *known));
         if is_source
             && bytes < MOST_BYTES
-            && let Ok(content) = project.read(file)
+            && let Ok(OpenFile { head: mut content, file }) = project.open_file(file)
+            && file.take(MOST_BYTES as u64).read_to_end(&mut content).is_ok()
         {
             bytes += content.len();
             names.extend(String::from_utf8_lossy(&content).lines().filter_map(defined_in));

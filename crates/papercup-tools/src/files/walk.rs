@@ -1,81 +1,82 @@
-//! Walks the project. `ignore`'s own walker is no use here: it opens ignore files unconfined, and
-//! hangs on one that is a FIFO.
+//! Walks the project, and leaves out what git ignores.
 
-use std::{io, ops::ControlFlow, path::Path};
+use std::{ffi::OsString, io, ops::ControlFlow, path::Path};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use cap_std::fs::FileType;
 
-use super::project::Project;
+use super::{
+    ignores::{Ignores, is_repository},
+    project::{Entry, Project},
+    skipped::Skipped,
+};
+
+type Visit<'a> = dyn FnMut(&Entry, &mut Skipped) -> ControlFlow<()> + 'a;
 
 pub(super) struct Walk<'a> {
     project: &'a Project,
-    ignores: Vec<Gitignore>,
-    /// Folders that could not be listed.
-    pub(super) unreadable: usize,
+    pub(super) skipped: Skipped,
 }
 
 impl<'a> Walk<'a> {
-    /// A walk that will begin at `start`, under the ignore files of the folders above it.
-    pub(super) fn new(project: &'a Project, start: &Path) -> Self {
-        let mut ignores: Vec<_> = start.ancestors().skip(1).map(|up| rules(project, up)).collect();
-        ignores.reverse();
-        Self { project, ignores, unreadable: 0 }
+    pub(super) fn new(project: &'a Project) -> Self {
+        Self { project, skipped: Skipped::default() }
     }
 
-    /// Visits each regular file under `folder`, in order of name.
-    pub(super) fn files(
+    /// Visits each regular file under `start`, and each link to one, in order of name.
+    pub(super) fn files(&mut self, start: &Path, visit: &mut Visit) -> ControlFlow<()> {
+        let mut ignores = Ignores::above(start);
+        let flow = self.folder(start, false, &mut ignores, visit);
+        self.skipped.lacks_tracked_files |= ignores.lacks_tracked_files();
+        flow
+    }
+
+    /// In a folder that `is_ignored`, so is everything that is not tracked.
+    fn folder(
         &mut self,
         folder: &Path,
-        visit: &mut dyn FnMut(&Path) -> ControlFlow<()>,
+        is_ignored: bool,
+        ignores: &mut Ignores,
+        visit: &mut Visit,
     ) -> ControlFlow<()> {
-        let Ok(entries) = self.list(folder) else {
-            self.unreadable += 1;
-            return ControlFlow::Continue(());
-        };
-        self.ignores.push(rules(self.project, folder));
-        for (name, is_folder) in entries {
+        let entries = self.list(folder).unwrap_or_else(|error| {
+            self.skipped.add_unreadable(self.project.display(folder), &error);
+            Vec::new()
+        });
+        ignores.enter(folder);
+        for (name, kind) in entries {
             let path = folder.join(&name);
             if self.project.out_of_time() {
                 return ControlFlow::Break(());
             }
-            if name == ".git"
-                || self.project.locate(&path).is_err()
-                || self.ignores(&path, is_folder)
-            {
+            if name == ".git" || self.project.locate(&path).is_err() {
                 continue;
             }
-            if is_folder { self.files(&path, visit) } else { visit(&path) }?;
+            let is_ignored = is_ignored || ignores.matches(&path, kind.is_dir());
+            if is_ignored && !self.project.has_root_under(&path) && !ignores.is_tracked(&path) {
+                self.skipped.has_ignored = true;
+            } else if kind.is_dir() && (self.project.is_root(&path) || is_repository(&path)) {
+                self.files(&path, visit)?;
+            } else if kind.is_dir() {
+                self.folder(&path, is_ignored, ignores, visit)?;
+            } else if kind.is_file() {
+                visit(&Entry { real: path.clone(), named: path }, &mut self.skipped)?;
+            } else if let Some(link) = self.project.follow(path).filter(|link| link.real.is_file())
+            {
+                visit(&link, &mut self.skipped)?;
+            }
         }
-        self.ignores.pop();
+        ignores.leave();
         ControlFlow::Continue(())
     }
 
-    fn list(&self, folder: &Path) -> io::Result<Vec<(std::ffi::OsString, bool)>> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
         let (dir, folder) = self.project.locate(folder)?;
         let mut entries = Vec::new();
         for entry in dir.read_dir(Path::new(".").join(folder))? {
             let entry = entry?;
-            let kind = entry.file_type()?;
-            if kind.is_dir() || kind.is_file() {
-                entries.push((entry.file_name(), kind.is_dir()));
-            }
+            entries.push((entry.file_name(), entry.file_type()?));
         }
-        entries.sort();
+        entries.sort_by(|(one, _), (other, _)| one.cmp(other));
         Ok(entries)
     }
-
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.ignores.iter().rev().map(|rules| rules.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-    }
-}
-
-/// As in git, a line or file that cannot be used ignores nothing.
-fn rules(project: &Project, folder: &Path) -> Gitignore {
-    let Ok(content) = project.read(&folder.join(".gitignore")) else { return Gitignore::empty() };
-    let mut builder = GitignoreBuilder::new(folder);
-    for line in String::from_utf8_lossy(&content).lines() {
-        builder.add_line(None, line).ok();
-    }
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

@@ -3,18 +3,19 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use papercup_backend::ToolError;
+use papercup_backend::{Tool, ToolError};
 use papercup_tools::file_tools;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// A project in `project` and `second`, with `project/state` private, beside `project-other`.
-struct Disk(TempDir);
+pub(crate) struct Disk(TempDir);
 
 impl Disk {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let disk = Self(TempDir::new().unwrap());
         disk.write("project/src/main.rs", "fn main() {\n    Needle();\n}\n");
         disk.write("project/state/keys.txt", "SECRET");
@@ -23,18 +24,21 @@ impl Disk {
         disk
     }
 
-    fn path(&self, path: &str) -> PathBuf {
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
         self.0.path().canonicalize().unwrap().join(path)
     }
 
-    fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         fs::write(self.path(path), content).unwrap();
     }
 
-    async fn call(&self, name: &str, input: Value) -> Result<String, String> {
-        let directories = [self.path("project"), self.path("second")];
-        let tools = file_tools(&directories, &[self.path("project/state")]);
+    pub(crate) fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        file_tools(&[self.path("project"), self.path("second")], &[self.path("project/state")])
+    }
+
+    pub(crate) async fn call(&self, name: &str, input: Value) -> Result<String, String> {
+        let tools = self.tools();
         let tool = tools.iter().find(|tool| tool.spec().name == name).unwrap();
         tool.call(input).await.map_err(|error| match error {
             ToolError::BadRequest(problem) => problem,
@@ -42,11 +46,11 @@ impl Disk {
         })
     }
 
-    async fn read(&self, path: impl AsRef<Path>) -> Result<String, String> {
+    pub(crate) async fn read(&self, path: impl AsRef<Path>) -> Result<String, String> {
         self.call("Read", json!({"file_path": path.as_ref()})).await
     }
 
-    async fn find(&self, tool: &str, pattern: &str) -> String {
+    pub(crate) async fn find(&self, tool: &str, pattern: &str) -> String {
         self.call(tool, json!({"pattern": pattern})).await.unwrap()
     }
 
@@ -87,6 +91,8 @@ async fn glob_and_grep_cover_every_directory() {
     assert_eq!(disk.find("Glob", "./src/*.rs").await, "src/main.rs\n");
     assert_eq!(disk.find("Glob", "*.py").await, "No file matches.");
     assert_eq!(disk.find("Grep", "^a needle$").await, format!("{notes}:1:a needle\n"));
+    let not_notes = json!({"pattern": "NEEDLE", "-i": true, "glob": "!*.md"});
+    assert_eq!(disk.call("Grep", not_notes).await.unwrap(), "src/main.rs:2:    Needle();\n");
     for path in ["src", "src/main.rs"] {
         let input = json!({"pattern": "needle", "ignore_case": true, "glob": "*.rs", "path": path});
         assert_eq!(disk.call("Grep", input).await.unwrap(), "src/main.rs:2:    Needle();\n");
@@ -133,6 +139,7 @@ async fn links_lead_only_to_the_project() {
     }
     assert_eq!(disk.find("Grep", "SECRET").await, "No line matches.");
     assert_eq!(disk.read("notes").await.unwrap(), "1\ta needle\n");
+    assert_eq!(disk.find("Glob", "notes").await, "notes\n");
 }
 
 #[cfg(unix)]
@@ -149,13 +156,10 @@ async fn output_is_bounded_and_says_so() {
     let disk = Disk::new();
     disk.write("project/many.txt", "line\n".repeat(50_000));
     disk.write("project/wide.txt", "é".repeat(50_000));
-    fs::File::create(disk.path("project/huge.txt")).unwrap().set_len(17 << 20).unwrap();
     for (output, remark) in [
         (disk.read("many.txt").await.unwrap(), "go on with offset"),
-        (disk.read("wide.txt").await.unwrap(), "[line cut]"),
+        (disk.read("wide.txt").await.unwrap(), "[line cut"),
         (disk.find("Grep", "line").await, "stopped early"),
-        (disk.find("Grep", "absent").await, "too large or unreadable: 1"),
-        (disk.read("huge.txt").await.unwrap_err(), "over 16 MiB"),
     ] {
         assert!(output.len() < 33 << 10 && output.contains(remark), "{remark}");
     }

@@ -2,6 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod files;
+mod ignored;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod runner;
+mod secret_files;
+mod text;
