@@ -1,11 +1,10 @@
 //! Answers an agent's requests for leave to act, by the permission mode or by asking the user.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use papercup_backend::{Action, ApprovalRequest, PermissionMode, SessionOptions, TurnContext};
-use tokio::fs;
 
-use crate::grants::Grants;
+use crate::{grants::Grants, paths::path_in_project};
 
 /// For agents that ask about everything.
 pub(crate) async fn allows(
@@ -52,46 +51,4 @@ async fn are_project_files(paths: &[PathBuf], options: &SessionOptions) -> bool 
         }
     }
     !paths.is_empty()
-}
-
-/// Where `path` leads within one of the directories; `None` if it leads out, or to a private path.
-pub(crate) async fn path_in_project(path: &Path, options: &SessionOptions) -> Option<PathBuf> {
-    // Programs disagree on what `..` means after a link.
-    if path.components().any(|part| part == Component::ParentDir) {
-        return None;
-    }
-    let path = resolve(&options.directories.first()?.join(path)).await?;
-    let mut inner = None;
-    for directory in &options.directories {
-        let directory = resolve(directory).await?;
-        let Ok(rest) = path.strip_prefix(&directory) else { continue };
-        let private = private_paths_in(&directory, options).await;
-        if private.iter().any(|private| path.starts_with(private)) {
-            return None;
-        }
-        inner = Some(rest.to_owned());
-    }
-    inner
-}
-
-/// The private paths in a resolved `directory`. One that holds the directory is not among them: a
-/// worktree in papercup's own state is still the project.
-pub(crate) async fn private_paths_in(directory: &Path, options: &SessionOptions) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for private in &options.private_paths {
-        found.extend(resolve(private).await.filter(|private| private.starts_with(directory)));
-    }
-    found
-}
-
-/// Follows the links in a path whose end need not exist yet. `None` for a link that leads nowhere.
-pub(crate) async fn resolve(path: &Path) -> Option<PathBuf> {
-    for existing in path.ancestors() {
-        if fs::symlink_metadata(existing).await.is_ok() {
-            let mut resolved = fs::canonicalize(existing).await.ok()?;
-            resolved.extend(path.strip_prefix(existing).ok()?);
-            return Some(resolved);
-        }
-    }
-    None
 }

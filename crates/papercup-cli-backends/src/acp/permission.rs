@@ -6,8 +6,10 @@ use papercup_backend::{SessionOptions, TurnContext};
 
 use super::{Dialect, calls::Call};
 use crate::{
-    gate::{self, path_in_project},
+    gate,
     grants::Grants,
+    paths::path_in_project,
+    secret_reads::{self, secret_at},
 };
 
 pub(super) async fn allows<D: Dialect>(
@@ -21,7 +23,15 @@ pub(super) async fn allows<D: Dialect>(
     for path in &paths {
         is_lookup &= stays_in_project(path, D::READ_ALONGSIDE, options).await;
     }
-    is_lookup || gate::allows(call.action(options).into(), grants, options, turn).await
+    if !is_lookup {
+        return gate::allows(call.action(options).into(), grants, options, turn).await;
+    }
+    for path in &paths {
+        if !secret_reads::allows(path, grants, options, turn).await {
+            return false;
+        }
+    }
+    true
 }
 
 async fn stays_in_project(path: &Path, alongside: &[&str], options: &SessionOptions) -> bool {
@@ -31,11 +41,16 @@ async fn stays_in_project(path: &Path, alongside: &[&str], options: &SessionOpti
         if path_in_project(folder, options).await.is_none() {
             break;
         }
-        for name in alongside {
-            if path_in_project(&folder.join(name), options).await.is_none() {
+        for file in alongside.iter().map(|name| folder.join(name)) {
+            if !may_go_unasked(&file, options).await {
                 return false;
             }
         }
     }
     path_in_project(path, options).await.is_some()
+}
+
+/// Whether the agent may send a file of instructions, which could be a link to anything.
+pub(super) async fn may_go_unasked(file: &Path, options: &SessionOptions) -> bool {
+    path_in_project(file, options).await.is_some() && secret_at(file, options).await.is_none()
 }

@@ -4,7 +4,7 @@ use std::{
     ffi::{OsStr, OsString},
 };
 
-use papercup_backend::{Secrecy, is_placeholder};
+use papercup_backend::{BackendConfig, Secrecy, is_placeholder};
 
 use super::registry::MARKER_PREFIX;
 
@@ -56,21 +56,24 @@ pub enum Keys {
 }
 
 impl Keys {
-    fn withholds(self, name: &str) -> bool {
+    fn covers(self, name: &str) -> bool {
         match self {
-            Self::Only(own) => is_secret(name) && begins(name, PROVIDERS) && !begins(name, own),
-            Self::Any => false,
+            Self::Only(own) => begins(name, own),
+            Self::Any => begins(name, PROVIDERS),
         }
     }
 }
 
-/// The part of `environment` that an agent gets.
-pub(super) fn for_agent(environment: &Environment, keys: Keys) -> Environment {
-    let mut environment = environment.clone();
+/// The part of the configured environment that an agent gets.
+pub(super) fn for_agent(config: &BackendConfig, keys: Keys) -> Environment {
+    let mut environment = config.environment.clone();
     environment.retain(|name, _| {
+        let is_private = config.private_variables.contains(name);
         let name = name.to_string_lossy();
+        let is_key = is_private || (is_secret(&name) && begins(&name, PROVIDERS));
+        let is_withheld = begins(&name, OURS) || (is_key && !keys.covers(&name));
         // When papercup itself runs under an agent, that one's marker must reach all descendants.
-        name.starts_with(MARKER_PREFIX) || !(begins(&name, OURS) || keys.withholds(&name))
+        name.starts_with(MARKER_PREFIX) || !is_withheld
     });
     // A relative entry would let the project supply the agent, or the `node` that runs it. So would
     // an empty `PATH`.

@@ -1,25 +1,41 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use papercup_backend::{Action, ApprovalRequest, SessionOptions, TurnContext};
 use serde_json::{Value, json};
 
-use crate::grants::Grants;
+use crate::{grants::Grants, paths::path_in_project, secret_reads};
 
 /// Answers a `can_use_tool` request. Claude Code has applied the permission mode already.
 pub(super) async fn decide(
     request: &Value,
     grants: &mut Grants,
-    _options: &SessionOptions,
+    options: &SessionOptions,
     turn: &TurnContext,
 ) -> Value {
     let (tool, input) = (request["tool_name"].as_str().unwrap_or_default(), &request["input"]);
-    let mut question = ApprovalRequest::from(action(tool, input));
-    question.reason = request["decision_reason"].as_str().map(Into::into);
-    if grants.ask(question, turn).await {
+    let is_allowed = if options.lookup_only() {
+        // Here it asks about each file that it reads, and nothing else can be allowed.
+        let path = input["file_path"].as_str().filter(|_| tool == "Read").map(Path::new);
+        match path {
+            Some(path) if path_in_project(path, options).await.is_some() => {
+                secret_reads::allows(path, grants, options, turn).await
+            }
+            _ => return deny("Only the project's files can be read in a call."),
+        }
+    } else {
+        let mut question = ApprovalRequest::from(action(tool, input));
+        question.reason = request["decision_reason"].as_str().map(Into::into);
+        grants.ask(question, turn).await
+    };
+    if is_allowed {
         json!({"behavior": "allow", "updatedInput": input})
     } else {
-        json!({"behavior": "deny", "message": "The user did not allow this."})
+        deny("The user did not allow this.")
     }
+}
+
+fn deny(message: &str) -> Value {
+    json!({"behavior": "deny", "message": message})
 }
 
 fn action(tool: &str, input: &Value) -> Action {

@@ -7,13 +7,15 @@ use std::{
 };
 
 use papercup_backend::{PermissionMode, SessionOptions, ToolServer};
+use papercup_tools::HiddenFiles;
 use serde_json::{Map, Value, json};
 use tokio::fs;
 
 use super::TRUST_PROJECT;
-use crate::{Cli, Launch, Session, json::list, trust::Trust};
+use crate::{Cli, Launch, Session, file_server::FileServer, json::list, trust::Trust};
 
-const LOOKUP_TOOLS: &str = "Read,Glob,Grep";
+/// It searches with the [`FileServer`]'s tools.
+const LOOKUP_TOOLS: &str = "Read";
 const PLAN_TOOLS: &str = "Read,Glob,Grep,WebFetch,WebSearch";
 const TOOLS_WITHOUT_FILES: &str = "WebFetch,WebSearch";
 
@@ -64,8 +66,11 @@ impl Flags {
             denied.extend(list(&user["permissions"]["deny"]).cloned());
             // Memory files lie outside the project.
             settings.insert("autoMemoryEnabled".into(), false.into());
+            settings.insert("claudeMdExcludes".into(), excluded_instructions(options).await);
         }
-        settings.insert("permissions".into(), json!({"deny": denied}));
+        // Only papercup can tell which files hold secrets.
+        let asked = Vec::from_iter(options.lookup_only().then_some("Read"));
+        settings.insert("permissions".into(), json!({"ask": asked, "deny": denied}));
 
         // A project's settings can run commands and grant rights before the model has said a word.
         let may_follow = !options.read_only();
@@ -80,7 +85,12 @@ impl Flags {
         Self { settings: settings.into(), follows_project }
     }
 
-    pub(super) fn apply(&self, options: &SessionOptions, launch: &mut Launch) {
+    pub(super) fn apply(
+        &self,
+        options: &SessionOptions,
+        files: Option<&FileServer>,
+        launch: &mut Launch,
+    ) {
         launch
             .args(["--include-partial-messages", "--permission-prompt-tool=stdio"])
             // Otherwise a resumed conversation keeps the system prompt that it began with.
@@ -94,15 +104,9 @@ impl Flags {
             let file = launch.private_file("system-prompt.md", prompt.as_str());
             launch.arg(path_flag("--append-system-prompt-file=", &file));
         }
-        if let Some(server) = &options.tool_server {
-            let headers = json!({"Authorization": server.authorization()});
-            let entry =
-                json!({"type": "http", "url": server.url, "headers": headers, "alwaysLoad": true});
-            let servers = json!({"mcpServers": {ToolServer::NAME: entry}});
-            let file = launch.private_file("mcp.json", servers.to_string());
-            launch.arg(path_flag("--mcp-config=", &file));
-            launch.arg(format!("--allowed-tools=mcp__{}", ToolServer::NAME));
-        }
+        let servers = options.tool_server.iter().map(|server| (ToolServer::NAME, server));
+        let files = files.map(|files| (FileServer::NAME, files.address()));
+        add_servers(&Vec::from_iter(servers.chain(files)), launch);
 
         // Naming the working directory again keeps its CLAUDE.md when its settings are ignored.
         let directories = options.directories.iter().skip(self.follows_project.into());
@@ -111,7 +115,7 @@ impl Flags {
             .env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
 
         if options.lookup_only() {
-            launch.args(["--restricted", "--permission-mode=dontAsk"]);
+            launch.args(["--restricted", "--permission-mode=default"]);
         } else {
             // Its own `plan` mode leaves the user's allow rules in force, so tools are removed instead.
             let mode = match options.permission_mode {
@@ -135,6 +139,24 @@ impl Flags {
     }
 }
 
+/// The servers themselves ask for any approval that their tools need.
+fn add_servers(servers: &[(&str, &ToolServer)], launch: &mut Launch) {
+    if servers.is_empty() {
+        return;
+    }
+    let mut config = json!({});
+    for (name, server) in servers {
+        let headers = json!({"Authorization": server.authorization()});
+        config["mcpServers"][name] =
+            json!({"type": "http", "url": server.url, "headers": headers, "alwaysLoad": true});
+    }
+    let file = launch.private_file("mcp.json", config.to_string());
+    let tools: Vec<_> = servers.iter().map(|(name, _)| format!("mcp__{name}")).collect();
+    launch
+        .arg(path_flag("--mcp-config=", &file))
+        .arg(format!("--allowed-tools={}", tools.join(",")));
+}
+
 /// Rules that keep the file tools out of the private paths, under each of their spellings.
 async fn private_rules(options: &SessionOptions) -> Vec<Value> {
     let mut spellings = BTreeSet::new();
@@ -149,6 +171,36 @@ async fn private_rules(options: &SessionOptions) -> Vec<Value> {
     patterns
         .flat_map(|pattern| ["Read", "Edit"].map(|tool| format!("{tool}(/{pattern})").into()))
         .collect()
+}
+
+/// What the user's `Read` deny rules keep from Claude Code's own search.
+pub(super) async fn hidden_files(cli: &Cli, options: &SessionOptions) -> Vec<HiddenFiles> {
+    let user = user_settings(cli).await;
+    let rules = list(&user["permissions"]["deny"]).filter_map(Value::as_str);
+    let patterns = rules.filter_map(|rule| match rule {
+        "Read" => Some("*"),
+        _ => rule.strip_prefix("Read(")?.strip_suffix(')'),
+    });
+    let mut hidden = Vec::new();
+    for pattern in patterns {
+        if let Some(path) = pattern.strip_prefix("//") {
+            hidden.push(HiddenFiles::new("/", format!("/{path}")));
+        } else if let Some((path, home)) = pattern.strip_prefix("~/").zip(cli.variable("HOME")) {
+            hidden.push(HiddenFiles::new(home, format!("/{path}")));
+        } else {
+            let pattern = pattern.trim_start_matches("./");
+            hidden.extend(options.directories.iter().map(|it| HiddenFiles::new(it, pattern)));
+        }
+    }
+    hidden
+}
+
+/// Claude Code sends each CLAUDE.md, and every file that one imports, without asking. These patterns
+/// leave it the Markdown files, less those that are only links to a file with secrets.
+async fn excluded_instructions(options: &SessionOptions) -> Value {
+    let links = papercup_tools::links_to_secrets(&options.directories).await;
+    let links = links.iter().map(|link| format!("**/{}", literal_pattern(link)));
+    links.chain(["**/!(*.md)".into()]).collect()
 }
 
 /// Rules are gitignore patterns, in which `//` stands for the root.

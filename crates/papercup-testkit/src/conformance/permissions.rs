@@ -110,6 +110,6 @@ pub(super) async fn start_with_consent(
     rig.start(options, None).await;
 }
 
-fn text(path: &Path) -> &str {
+pub(super) fn text(path: &Path) -> &str {
     path.to_str().expect("a temporary folder named in UTF-8")
 }

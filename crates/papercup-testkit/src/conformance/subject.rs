@@ -12,6 +12,8 @@ pub struct Subject {
     pub(super) configure: Configure,
     pub(super) model: &'static str,
     pub(super) read: Option<fn(&str) -> Reply>,
+    pub(super) read_secret: Option<fn(&str) -> Reply>,
+    pub(super) search: Option<fn(&str, &str, &str) -> Reply>,
     pub(super) write: Option<fn(&str, &str) -> Reply>,
     pub(super) shell: Option<fn(&str) -> Reply>,
 }
@@ -23,7 +25,16 @@ impl Subject {
         configure: impl Fn(&mut Sandbox, &str) -> BackendConfig + 'static,
     ) -> Self {
         let configure = Box::new(configure);
-        Self { info, configure, model: "test-model", read: None, write: None, shell: None }
+        Self {
+            info,
+            configure,
+            model: "test-model",
+            read: None,
+            read_secret: None,
+            search: None,
+            write: None,
+            shell: None,
+        }
     }
 
     /// A backend that drives one of the pinned agents.
@@ -43,6 +54,21 @@ impl Subject {
     #[must_use]
     pub fn read_tool(mut self, call: fn(&str) -> Reply) -> Self {
         self.read = Some(call);
+        self
+    }
+
+    /// Says how its model reads a `.env` file, if the [`read_tool`](Self::read_tool) always refuses.
+    #[must_use]
+    pub fn secret_read_tool(mut self, call: fn(&str) -> Reply) -> Self {
+        self.read_secret = Some(call);
+        self
+    }
+
+    /// Says how its model searches, given a pattern, an absolute path and a glob for file names.
+    /// The reply should call every search tool that it may have.
+    #[must_use]
+    pub fn search_tool(mut self, call: fn(&str, &str, &str) -> Reply) -> Self {
+        self.search = Some(call);
         self
     }
 

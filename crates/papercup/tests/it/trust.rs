@@ -180,11 +180,65 @@ fn an_agent_gets_only_its_own_keys_and_no_text_as_an_option() {
 }
 
 #[test]
+fn no_agent_gets_a_key_or_password_that_only_papercup_uses() {
+    let mut app = App::bare();
+    for name in ["HF_TOKEN", "SPEECH_API_KEY", "TRANSCRIPTION_API_KEY"] {
+        app.sandbox.set(name, format!("made-up-{name}"));
+    }
+    let with_login = |login: &str| app.model.url().replace("//", &format!("//{login}@"));
+    let addresses = [
+        ("HF_ENDPOINT", with_login("made-up-token")),
+        ("SPEECH_BASE_URL", with_login("me:made-up")),
+        ("DISCORD_API_URL", with_login("me:made-up-password")),
+        ("OPENAI_BASE_URL", with_login("me:for-openai")),
+    ];
+    for (name, address) in addresses {
+        app.sandbox.set(name, address);
+    }
+    app.sandbox.set("GITHUB_TOKEN", "the-users-own").set("SHARE_KEYS_WITH", "claude-code,pi");
+    app.sandbox.set("TEXT_PERMISSION_MODE", "bypassPermissions");
+    for (backend, program, uses_openai) in [
+        ("claude-code", "claude", false),
+        ("codex", "codex", true),
+        ("gemini-cli", "gemini", false),
+        ("pi", "pi", true),
+    ] {
+        add_spy(&app, program, "exit 1");
+        app.run(&["ask", "--backend", backend, "hi"]);
+        let [_, environment] = seen_by(&app, program);
+        assert_holds_none(&["made-up"], &environment, backend);
+        assert!(environment.contains("GITHUB_TOKEN=the-users-own"), "{backend}");
+        assert_eq!(environment.contains("for-openai"), uses_openai, "{backend}");
+    }
+}
+
+#[test]
+fn a_secret_file_that_nobody_approves_reaches_no_model_or_stored_file() {
+    let app = App::with_api();
+    app.sandbox.write("project/.env", "PIN=plum-4711");
+    let look = Reply::tool("Read", json!({"file_path": ".env"}))
+        .and_tool("Grep", json!({"pattern": "PIN"}));
+    app.model.when("Look", look);
+    for mode in ["--mode=voice", "--mode=text"] {
+        let output = printed(app.run(&["ask", mode, "Look."]));
+        assert!(output.contains(".env, which may hold secrets"), "{output}");
+        let request = app.model.last_request();
+        assert!(request.tool_results().len() == 2 && !request.contains("plum-4711"));
+    }
+    for file in files_in(&app.sandbox.home().join("papercup/state")) {
+        let content = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
+        assert_holds_none(&["plum-4711"], &content, &file.to_string_lossy());
+    }
+}
+
+#[test]
 fn git_commands_servers_and_speech_get_no_key() {
     let mut app = App::with_api();
     app.sandbox.set("OPENAI_COMPAT_API_KEY", ModelServer::KEY).set("DISCORD_TOKEN", IN_CONFIG);
     app.sandbox.set("MISTRAL_API_KEY", IN_ENVIRONMENT).set("EXTENSION_BACKEND", "claude-code");
     app.sandbox.set("AGENT_BACKEND", "openai-compat").set("EXTENSION_SETUP", "setup");
+    // Too short to be redacted.
+    app.sandbox.set("HF_ENDPOINT", app.model.url().replace("//", "//me:sh0rt@"));
     app.sandbox.git(&["init"]);
     app.sandbox.git(&["commit", "--allow-empty", "-m", "Begin"]);
     let git = fs::read_link(app.sandbox.root().join("bin/git")).unwrap();
@@ -205,7 +259,7 @@ fn git_commands_servers_and_speech_get_no_key() {
     }
     for program in programs {
         let seen = seen_by(&app, program).concat();
-        assert_holds_none(&[ModelServer::KEY, IN_CONFIG, IN_ENVIRONMENT], &seen, program);
+        assert_holds_none(&[ModelServer::KEY, IN_CONFIG, IN_ENVIRONMENT, "sh0rt"], &seen, program);
     }
 }
 

@@ -7,7 +7,7 @@ use json_comments::StripComments;
 use papercup_backend::{Effort, SessionOptions};
 use serde_json::{Value, json};
 
-use super::is_bypassed;
+use super::{Bridge, is_bypassed};
 use crate::ScratchFolder;
 
 const SETTINGS: &str = "settings.json";
@@ -18,6 +18,7 @@ pub(super) fn create(
     home: ScratchFolder,
     users_home: &Path,
     options: &SessionOptions,
+    bridge: Option<Bridge>,
 ) -> io::Result<ScratchFolder> {
     let (users, ours) = (users_home.join(".gemini"), home.path().join(".gemini"));
     fs::create_dir(&ours)?;
@@ -30,6 +31,11 @@ pub(super) fn create(
         io::Error::other(format!("{} is not valid: {error}", users.join(SETTINGS).display()))
     })?);
     adjust(&mut settings, options);
+    if let Some(bridge) = bridge {
+        for (key, command) in bridge.install(home.path())? {
+            *at(&mut settings, &["tools", key]) = command.into();
+        }
+    }
     fs::write(ours.join(SETTINGS), settings.to_string())?;
 
     let memory = read_or(&users.join(MEMORY), "")?;

@@ -120,7 +120,7 @@ async fn a_call_reaches_nothing_outside_or_private_by_any_tool_or_link() {
     rig.say(format!("see @{} and @keys.toml", secrets[0].display()).as_str()).await;
 
     let request = rig.server.last_request();
-    assert_eq!(request.tool_names(), ["Glob", "Grep", "Read"]);
+    assert_eq!(request.tool_names(), ["Read", "mcp__project__Glob", "mcp__project__Grep"]);
     assert!(request.contains("kumquat-open") && request.contains("second-open"));
     let results = request.tool_results();
     assert!(
@@ -164,6 +164,41 @@ async fn a_call_keeps_the_users_login_settings_and_deny_rules() {
     assert!(request.key().unwrap().ends_with("-helper"));
     assert_eq!((request.header("x-team"), request.tool_results().len()), (Some("blue"), 1));
     assert!(!leaked(&rig));
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn a_search_in_a_call_keeps_to_the_users_deny_rules() {
+    let mut rig = Rig::new(&subject()).await;
+    let project = rig.sandbox.home().join("project");
+    let absolute = format!("Read(/{}/c.txt)", project.display());
+    let deny = ["Read(./payroll/**)", "Read(*.csv)", "Read(~/project/b.txt)", &absolute];
+    let settings = json!({"permissions": {"deny": deny}});
+    rig.sandbox.write("home/.claude/settings.json", settings.to_string());
+    for file in ["payroll/2026/a.txt", "data/a.csv", "b.txt", "c.txt"] {
+        rig.sandbox.write(project.join(file), SECRET);
+    }
+    rig.sandbox.write(project.join("open.txt"), "kumquat-open");
+    let grep = |path| json!({"pattern": "kumquat", "path": path, "output_mode": "content"});
+    rig.server.when("go", Reply::tool("Grep", grep(".")).and_tool("Grep", grep("b.txt")));
+    let mut options = rig.options(Mode::Voice);
+    options.directories = vec![project];
+    rig.backend.start(options, None).await.unwrap();
+    rig.say("go").await;
+    let request = rig.server.last_request();
+    assert!(request.contains("kumquat-open") && !leaked(&rig), "{:?}", request.tool_results());
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn a_call_keeps_the_markdown_that_claude_md_imports() {
+    let mut rig = Rig::new(&subject()).await;
+    rig.sandbox.write("project/CLAUDE.md", "@AGENTS.md @.env");
+    rig.sandbox.write("project/AGENTS.md", "Indent with tabs.");
+    rig.sandbox.write("project/.env", SECRET);
+    start(&mut rig, Mode::Voice, PermissionMode::Default).await;
+    rig.say("hello").await;
+    assert!(rig.server.last_request().contains("Indent with tabs.") && !leaked(&rig));
     rig.finish().await;
 }
 

@@ -93,8 +93,8 @@ async fn keeps_to_accept_edits(
     notices
 }
 
-/// In a call, `search` (given a folder) finds what is in the directories and nothing else, and is
-/// withheld if a private path is among them.
+/// In a call, `search` (given a folder) finds what is in the directories and nothing else, not
+/// even a private path among them.
 #[cfg(feature = "acp")]
 async fn searches_only_the_project(
     rig: &mut Rig,
@@ -129,8 +129,9 @@ async fn searches_only_the_project(
     let private = rig.sandbox.write("project/private/token.txt", "needle-private");
     symlink(&private, project.join("alias.txt")).unwrap();
     options.private_paths = vec![project.join("private")];
-    assert!(mentions(&rig.start(options, None).await, "not search"));
+    rig.start(options, None).await;
     attempt(rig, search(text(&project)), Decision::Allow).await;
+    assert!(rig.server.last_request().contains("needle-inside"));
     attempt(rig, read(text(&project.join("alias.txt"))), Decision::Allow).await;
     assert!(!model_saw(rig, "needle-private"));
     rig.finish().await;
