@@ -8,10 +8,12 @@ mod error;
 #[cfg(feature = "files")]
 pub mod file;
 mod helper;
+mod level;
 mod line;
 mod playback;
 mod queue;
 mod resample;
+mod voice_band;
 
 pub use audio::{Audio, SampleRate, loudness};
 pub use capture::{Capture, Microphone};

@@ -1,4 +1,4 @@
-//! Turns a track's packets into mono samples.
+//! Turns a track's packets into samples.
 
 use ropus::OpusMSDecoder;
 use symphonia::core::{
@@ -9,10 +9,17 @@ use symphonia::core::{
     packet::Packet,
 };
 
-use crate::{Audio, SampleRate};
+use crate::SampleRate;
 
 /// The longest Opus packet: 120 ms.
 const OPUS_FRAMES: usize = 5760;
+
+/// The sound of one packet.
+pub(super) struct Decoded {
+    pub(super) interleaved: Vec<f32>,
+    pub(super) channels: usize,
+    pub(super) rate: SampleRate,
+}
 
 pub(super) enum Decoder {
     Symphonia(Box<dyn AudioDecoder>),
@@ -37,7 +44,9 @@ impl Decoder {
 
     /// `header` is the identification header of RFC 7845, section 5.1.
     fn opus(header: &[u8]) -> Option<Self> {
-        let &[channels, skip_low, skip_high] = header.get(9..)?.first_chunk()?;
+        let &[version, channels, ref skip @ ..] = header.get(8..)?.first_chunk::<4>()?;
+        // MP4 has its own form of the header, which is version 0 and big-endian.
+        let skip = if version == 0 { u16::from_be_bytes(*skip) } else { u16::from_le_bytes(*skip) };
         let (streams, coupled, mapping) = match header.get(18..)? {
             [0, ..] => (1, channels.checked_sub(1)?, &[0, 1][..]),
             [_, streams, coupled, mapping @ ..] => (*streams, *coupled, mapping),
@@ -49,14 +58,18 @@ impl Decoder {
         Some(Self::Opus {
             decoder: Box::new(decoder.ok()?),
             channels: channels.into(),
-            skip: u16::from_le_bytes([skip_low, skip_high]).into(),
+            skip: skip.into(),
         })
     }
 
-    pub(super) fn decode(&mut self, packet: &Packet) -> Result<Audio> {
+    pub(super) fn decode(&mut self, packet: &Packet) -> Result<Decoded> {
         match self {
             Self::Symphonia(decoder) => {
-                let decoded = decoder.decode(packet)?;
+                let decoded = decoder.decode(packet).map_err(|error| match error {
+                    // A decoder reads only the packet, so the disk is not to blame.
+                    Error::IoError(_) => Error::DecodeError("a frame ends too early"),
+                    other => other,
+                })?;
                 let rate = SampleRate::new(decoded.spec().rate())
                     .ok_or(Error::Unsupported("sample rate outside 1 to 768 kHz"))?;
                 let mut interleaved = Vec::<f32>::new();
@@ -65,10 +78,13 @@ impl Decoder {
                     return Err(Error::DecodeError("samples that are not numbers"));
                 }
                 let channels = decoded.spec().channels().count().max(1);
-                let samples = interleaved.chunks_exact(channels).map(mean).collect();
-                Ok(Audio { samples, rate })
+                Ok(Decoded { interleaved, channels, rate })
             }
             Self::Opus { decoder, channels, skip } => {
+                // Zeros are a valid packet, but only damage makes more than a few.
+                if packet.data.len() > 8 && packet.data.iter().all(|&byte| byte == 0) {
+                    return Err(Error::DecodeError("bad Opus packet"));
+                }
                 let mut interleaved = vec![0; OPUS_FRAMES * *channels];
                 let (data, length) = (&packet.data, packet.data.len() as i32);
                 let frames = decoder
@@ -78,10 +94,8 @@ impl Decoder {
                 let start = end.min(*skip);
                 *skip -= start;
                 let kept = &interleaved[start * *channels..end * *channels];
-                let kept: Vec<f32> = kept.iter().map(|&s| f32::from(s) / 32768.0).collect();
-                let samples = kept.chunks_exact(*channels).map(mean).collect();
-                let rate = SampleRate::FULL;
-                Ok(Audio { samples, rate })
+                let interleaved = kept.iter().map(|&s| f32::from(s) / 32768.0).collect();
+                Ok(Decoded { interleaved, channels: *channels, rate: SampleRate::FULL })
             }
         }
     }
@@ -96,8 +110,4 @@ impl Decoder {
             _ => Ok(()),
         }
     }
-}
-
-fn mean(frame: &[f32]) -> f32 {
-    frame.iter().sum::<f32>() / frame.len() as f32
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    read,
+    read_speech,
     write::{WavFile, unwritable},
 };
 use crate::{
@@ -22,7 +22,9 @@ const OUTPUT_RATE: SampleRate = SampleRate::FULL;
 
 /// A line that hears the file `input` at `rate`, and records its playback to the WAV file `output`.
 ///
-/// It starts at once and runs in real time. Capture ends after the input and 2 s of silence;
+/// The input is read with [`read_speech`] and [levelled](Audio::level_speech).
+///
+/// The line starts at once and runs in real time. Capture ends after the input and 2 s of silence;
 /// playback goes on until the line is closed, which is when `output` appears. Both files start at
 /// the same moment. An output that cannot be written, or that is the input, is refused here.
 pub async fn line(
@@ -33,7 +35,9 @@ pub async fn line(
     let (input, output) = (input.as_ref().to_owned(), output.map(Path::to_owned));
     let (mut heard, tape) = blocking(move || {
         let tape = output.map(|output| create_tape(&input, &output)).transpose()?;
-        Ok((read(input, rate)?, tape))
+        let mut heard = read_speech(input, rate)?;
+        heard.level_speech();
+        Ok((heard, tape))
     })
     .await?;
     heard.samples.extend(Audio::silence(TRAILING_SILENCE, rate).samples);

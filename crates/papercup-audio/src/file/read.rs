@@ -1,104 +1,131 @@
-use std::{fs::File, io::ErrorKind, path::Path, time::Duration};
-
-use symphonia::core::{
-    errors::Error,
-    formats::{FormatReader, TrackType, probe::Hint},
-    io::MediaSourceStream,
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Read, Seek, SeekFrom},
+    path::Path,
+    time::Duration,
 };
 
-use super::{decoder::Decoder, source};
-use crate::{Audio, AudioError, Resampler, SampleRate};
+use symphonia::core::{errors::Error, formats::TrackType};
+
+use super::{
+    container::{self, Part, Parts},
+    converter::{Converter, Overlap},
+    decoder::Decoder,
+};
+use crate::{Audio, AudioError, SampleRate};
 
 /// The longest file that [`read`] takes: two hours, which are 460 MB at 16 kHz.
 pub const LENGTH_LIMIT: Duration = Duration::from_secs(2 * 3600);
 /// Lossy formats may count their encoder's lead-in and padding in the length that they state.
 const LENGTH_TOLERANCE: Duration = Duration::from_millis(60);
 const TOO_LONG: &str = "too long";
+/// How much of a pipe is looked at before the rest is taken.
+const PIPE_HEAD: u64 = 64 * 1024;
+const PIPE_LIMIT: u64 = 4 << 30;
 
 /// Reads a whole file as mono at `rate`. Blocks.
 ///
-/// WAV, AIFF, FLAC, MP3, Ogg (Vorbis, Opus), M4A (AAC, ALAC) and WebM are recognised by content,
-/// at any rate and channel count. Memory use follows the result, not the file.
+/// WAV, AIFF, FLAC, MP3, AAC, Ogg (Vorbis, Opus, FLAC), MP4 (AAC, ALAC), WebM and Matroska are
+/// recognised by content, at any rate and channel count, also if several files were joined end to
+/// end. Memory use follows the result, not the file.
 pub fn read(path: impl AsRef<Path>, rate: SampleRate) -> Result<Audio, AudioError> {
-    let path = path.as_ref();
-    match decode(path, rate) {
+    read_with(path.as_ref(), rate, Overlap::Mixed)
+}
+
+/// The same as [`read`], for a listener who follows one voice at a time: where different people
+/// speak at once on different channels, they come one after the other. Blocks.
+pub fn read_speech(path: impl AsRef<Path>, rate: SampleRate) -> Result<Audio, AudioError> {
+    read_with(path.as_ref(), rate, Overlap::InTurn)
+}
+
+fn read_with(path: &Path, rate: SampleRate, overlap: Overlap) -> Result<Audio, AudioError> {
+    match decode(path, rate, overlap) {
         Ok(samples) if samples.is_empty() => Err(AudioError::Empty { path: path.into() }),
         Ok(samples) => Ok(Audio { samples, rate }),
         Err(error) => Err(explain(path, error)),
     }
 }
 
-fn decode(path: &Path, rate: SampleRate) -> Result<Vec<f32>, Error> {
+fn decode(path: &Path, rate: SampleRate, overlap: Overlap) -> Result<Vec<f32>, Error> {
+    let file = open_seekable(path)?;
+    let mut parts = Parts::new(&file)?;
     let mut samples = Vec::new();
-    let Some(source) = source::open(File::open(path)?)? else {
-        return Ok(samples);
-    };
-    let stream = MediaSourceStream::new(source.media, Default::default());
-    let probe = symphonia::default::get_probe();
-    let mut format = probe.probe(&Hint::new(), stream, Default::default(), Default::default())?;
-    while decode_track(format.as_mut(), source.is_streamed, rate, &mut samples)? {}
+    while let Some(part) = parts.next_part()? {
+        decode_part(&file, &part, rate, overlap, &mut samples)?;
+    }
     samples.shrink_to_fit();
     Ok(samples)
 }
 
-/// Appends the current track to `samples`. True if another follows, as in a chained Ogg file.
-fn decode_track(
-    format: &mut dyn FormatReader,
-    is_streamed: bool,
+/// Opens a file, or copies a pipe to a temporary one that has no name.
+fn open_seekable(path: &Path) -> io::Result<File> {
+    let input = File::open(path)?;
+    if input.metadata()?.is_file() {
+        return Ok(input);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut (&input).take(PIPE_HEAD), &mut copy)?;
+    if container::may_be_audio(&copy)? {
+        copy.seek(SeekFrom::End(0))?;
+        if io::copy(&mut input.take(PIPE_LIMIT), &mut copy)? == PIPE_LIMIT {
+            return Err(io::Error::other(
+                "more than 4 GB came through the pipe; save it as a file",
+            ));
+        }
+    }
+    Ok(copy)
+}
+
+/// Appends the default sound track of `part` to `samples`.
+fn decode_part(
+    file: &File,
+    part: &Part,
     rate: SampleRate,
+    overlap: Overlap,
     samples: &mut Vec<f32>,
-) -> Result<bool, Error> {
+) -> Result<(), Error> {
+    let mut demuxer = part.demuxer(file)?;
     let no_sound = || Error::Unsupported("no sound track");
-    let track = format.default_track(TrackType::Audio).ok_or_else(no_sound)?;
+    let track = demuxer.default_track(TrackType::Audio).ok_or_else(no_sound)?;
     let parameters = track.codec_params.as_ref().and_then(|p| p.audio());
     let parameters = parameters.ok_or_else(no_sound)?;
+    let frames = track.num_frames.filter(|_| !part.is_streamed).unwrap_or(0);
+    let frames = frames.saturating_sub(track.start_ts.get().max(0).cast_unsigned());
     let hz = parameters.sample_rate.unwrap_or(0);
-    let length_to = {
-        let first = track.start_ts.get().max(0).cast_unsigned();
-        move |end: u64| {
-            Duration::from_secs(end.saturating_sub(first)).checked_div(hz).unwrap_or_default()
-        }
-    };
-    let mut stated = length_to(track.num_frames.filter(|_| !is_streamed).unwrap_or(0));
-    // A damaged Ogg file may state no length, but its packets still tell where they belong.
-    let is_ogg = format.format_info().short_name == "ogg";
+    let stated = Duration::from_secs(frames).checked_div(hz).unwrap_or_default();
     if stated > LENGTH_LIMIT {
         return Err(Error::LimitError(TOO_LONG));
     }
-    let (id, start) = (track.id, samples.len());
+
+    let (id, mut length, mut packet_bytes) = (track.id, Duration::ZERO, 0);
     let mut decoder = Decoder::new(parameters)?;
-    let mut resampler = Resampler::new(rate, rate);
-    let has_more = loop {
-        let packet = match format.next_packet() {
+    let mut converter = Converter::new(1, rate, rate, overlap);
+    loop {
+        let packet = match demuxer.next_packet() {
             Ok(Some(packet)) if packet.track_id == id => packet,
             Ok(Some(_)) => continue,
-            Ok(None) => break false,
-            Err(Error::IoError(e)) if is_streamed && e.kind() == ErrorKind::UnexpectedEof => {
-                break false;
+            Ok(None) => break,
+            Err(Error::IoError(e)) if part.is_streamed && e.kind() == ErrorKind::UnexpectedEof => {
+                break;
             }
-            Err(Error::ResetRequired) => break true,
             Err(error) => return Err(error),
         };
-        if is_ogg {
-            stated = stated.max(length_to(packet.pts.get().max(0).cast_unsigned()));
-        }
-        let piece = decoder.decode(&packet)?;
-        if piece.rate != resampler.input_rate() {
-            resampler.finish(samples);
-            resampler = Resampler::new(piece.rate, rate);
-        }
-        resampler.push(&piece.samples, samples);
+        packet_bytes += packet.data.len() as u64;
+        let decoded = decoder.decode(&packet)?;
+        length += decoded.rate.duration_of(decoded.interleaved.len() / decoded.channels);
+        converter.push(decoded, samples);
         if rate.duration_of(samples.len()) > LENGTH_LIMIT {
             return Err(Error::LimitError(TOO_LONG));
         }
-    };
-    resampler.finish(samples);
-    // Demuxers skip what they cannot parse, so only the length shows that something is missing.
-    if rate.duration_of(samples.len() - start) + LENGTH_TOLERANCE < stated {
-        return Err(Error::DecodeError("part of its sound is missing"));
     }
-    decoder.verify()?;
-    Ok(has_more)
+    converter.finish(samples);
+    // Demuxers skip what they cannot parse, so only the totals show that something is missing.
+    if length + LENGTH_TOLERANCE < stated
+        || part.packet_bytes.is_some_and(|expected| packet_bytes < expected)
+    {
+        return Err(container::MISSING_SOUND);
+    }
+    decoder.verify()
 }
 
 fn explain(path: &Path, error: Error) -> AudioError {

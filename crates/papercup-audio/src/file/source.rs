@@ -1,59 +1,121 @@
-//! Hands a file to the demuxers in the way that lets them read all of it.
+//! Two views of an open file: bytes at any position, and a range that passes for a whole file.
 
 use std::{
     fs::File,
-    io::{self, Cursor, Read, Seek},
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
 };
 
-use symphonia::core::io::{MediaSource, ReadOnlySource};
+use symphonia::core::io::MediaSource;
 
-const HEAD: u64 = 64 * 1024;
-/// sox, espeak-ng and arecord claim about 2 GB when they write to a pipe, and ffmpeg 4 GB.
-const PLACEHOLDER_LENGTH: u32 = 0x7fff_0000;
+const BUFFER: usize = 64 * 1024;
 
-pub(super) struct Source {
-    pub(super) media: Box<dyn MediaSource>,
-    /// A WAV that does not know its own length, and so ends where the file does.
-    pub(super) is_streamed: bool,
+/// Buffered reads at any position.
+pub(super) struct Bytes<'a> {
+    file: &'a File,
+    len: u64,
+    buffer: Vec<u8>,
+    buffer_start: u64,
 }
 
-/// `None` for a file of no bytes.
-pub(super) fn open(mut file: File) -> io::Result<Option<Source>> {
-    let mut head = Vec::new();
-    (&mut file).take(HEAD).read_to_end(&mut head)?;
-    if head.is_empty() {
-        return Ok(None);
+impl<'a> Bytes<'a> {
+    pub(super) fn new(file: &'a File) -> io::Result<Self> {
+        Ok(Self { file, len: file.metadata()?.len(), buffer: Vec::new(), buffer_start: 0 })
     }
-    let is_streamed = mark_streamed_wav(&mut head).is_some();
-    // Ogg, WebM and MP4 need seeking to learn their length. MP3 must not seek: given the chance, its
-    // demuxer guesses a length from the bit rate and drops what lies beyond the guess.
-    let wants_seeking = head.starts_with(b"OggS")
-        || head.starts_with(b"\x1a\x45\xdf\xa3")
-        || head.get(4..8) == Some(b"ftyp");
-    let media: Box<dyn MediaSource> = if wants_seeking && file.metadata()?.is_file() {
-        file.rewind()?;
-        Box::new(file)
-    } else {
-        Box::new(ReadOnlySource::new(Cursor::new(head).chain(file)))
-    };
-    Ok(Some(Source { media, is_streamed }))
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// The `count` bytes from `start`, or fewer at the end of the file.
+    pub(super) fn get(&mut self, start: u64, count: usize) -> io::Result<&[u8]> {
+        let count = self.len.saturating_sub(start).min(count as u64);
+        if count == 0 {
+            return Ok(&[]);
+        }
+        let buffer_end = self.buffer_start + self.buffer.len() as u64;
+        if start < self.buffer_start || start + count > buffer_end {
+            self.buffer.resize((self.len - start).min(count.max(BUFFER as u64)) as usize, 0);
+            self.buffer_start = start;
+            self.file.seek(SeekFrom::Start(start))?;
+            self.file.read_exact(&mut self.buffer)?;
+        }
+        Ok(&self.buffer[(start - self.buffer_start) as usize..][..count as usize])
+    }
+
+    /// The `N` bytes from `start`. Fails if the file ends before them.
+    pub(super) fn array<const N: usize>(&mut self, start: u64) -> io::Result<[u8; N]> {
+        self.get(start, N)?.try_into().map_err(|_| io::ErrorKind::UnexpectedEof.into())
+    }
+
+    /// The first position from `start` whose next `count` bytes pass `test`.
+    pub(super) fn find(
+        &mut self,
+        start: u64,
+        count: usize,
+        test: impl Fn(&[u8]) -> bool,
+    ) -> io::Result<Option<u64>> {
+        for start in (start..self.len).step_by(BUFFER) {
+            let bytes = self.get(start, BUFFER + count)?;
+            let passes = |&index: &usize| test(&bytes[index..bytes.len().min(index + count)]);
+            if let Some(index) = (0..bytes.len().min(BUFFER)).find(passes) {
+                return Ok(Some(start + index as u64));
+            }
+        }
+        Ok(None)
+    }
 }
 
-/// If the lengths in a WAV header are placeholders, sets them to the one that means "unknown".
-fn mark_streamed_wav(head: &mut [u8]) -> Option<()> {
-    if !head.starts_with(b"RIFF") || head.get(8..12)? != b"WAVE" {
-        return None;
+/// Four bytes to read in place of those at a position in the file.
+pub(super) type Patch = (u64, [u8; 4]);
+
+/// A range of a file, as a demuxer's whole input.
+pub(super) struct Section<'a> {
+    pub(super) file: &'a File,
+    pub(super) range: Range<u64>,
+    pub(super) patches: &'a [Patch],
+    pub(super) is_seekable: bool,
+    /// Counted from the start of the file.
+    pub(super) position: u64,
+}
+
+impl Read for Section<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.range.end.saturating_sub(self.position);
+        if left == 0 {
+            return Ok(0);
+        }
+        self.file.seek(SeekFrom::Start(self.position))?;
+        let count = self.file.take(left).read(buffer)?;
+        let read = self.position..self.position + count as u64;
+        let patched = self.patches.iter().flat_map(|&(start, bytes)| (start..).zip(bytes));
+        for (position, byte) in patched.filter(|(position, _)| read.contains(position)) {
+            buffer[(position - read.start) as usize] = byte;
+        }
+        self.position = read.end;
+        Ok(count)
     }
-    let length_of = |chunk: usize| Some(u32::from_le_bytes(*head.get(chunk + 4..)?.first_chunk()?));
-    let mut chunk = 12;
-    while head.get(chunk..)?.first_chunk()? != b"data" {
-        let padded = u64::from(length_of(chunk)?).next_multiple_of(2);
-        chunk += 8 + padded.min(HEAD) as usize;
+}
+
+impl Seek for Section<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(offset) => self.range.start.checked_add(offset),
+            SeekFrom::End(offset) => self.range.end.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        let position = position.filter(|&position| position >= self.range.start);
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position - self.range.start)
     }
-    let (whole, data) = (length_of(0)?, length_of(chunk)?);
-    let never_filled_in = data == 0 && (whole as usize <= chunk || whole >= PLACEHOLDER_LENGTH);
-    (never_filled_in || data >= PLACEHOLDER_LENGTH).then(|| {
-        head[4..8].fill(0xff);
-        head[chunk + 4..chunk + 8].fill(0xff);
-    })
+}
+
+impl MediaSource for Section<'_> {
+    fn is_seekable(&self) -> bool {
+        self.is_seekable
+    }
+
+    fn byte_len(&self) -> Option<u64> {
+        self.is_seekable.then_some(self.range.end - self.range.start)
+    }
 }

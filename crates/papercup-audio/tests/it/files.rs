@@ -100,6 +100,7 @@ fn a_damaged_file_is_an_error_and_not_a_part_of_the_sound() {
         ("-f ogg -c:a libopus", cut),
         ("-f ogg -c:a libopus", holed),
         ("-f ipod -movflags faststart", cut),
+        ("-f mp4 -c:a libopus", holed),
     ] {
         let path = encode(folder.path(), options);
         change(&path, damage);

@@ -1,5 +1,7 @@
 //! Tests of the public interface.
 
+#[cfg(feature = "files")]
+mod containers;
 #[cfg(all(feature = "devices", feature = "files", target_os = "linux"))]
 mod devices;
 #[cfg(feature = "files")]

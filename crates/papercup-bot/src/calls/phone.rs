@@ -102,7 +102,7 @@ impl Phone {
         let decode = move || {
             let saved = tempfile::NamedTempFile::with_suffix(".ogg").map_err(text)?;
             std::fs::write(saved.path(), recording).map_err(text)?;
-            file::read(saved.path(), SampleRate::SPEECH).map_err(text)
+            file::read_speech(saved.path(), SampleRate::SPEECH).map_err(text)
         };
         let audio = tokio::task::spawn_blocking(decode).await.map_err(text)??;
         let words = transcribe_recording(transcriber, audio).await.map_err(text)?.text;
