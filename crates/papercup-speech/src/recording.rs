@@ -5,17 +5,17 @@ use std::ops::Range;
 use papercup_audio::{Audio, SampleRate};
 
 use crate::job::Job;
-use crate::text::is_unspaced;
 use crate::{Activity, Hints, Result, SpeechGate, Transcriber, Transcript};
 
-const SECOND: usize = SampleRate::SPEECH.hz() as usize;
+pub(crate) const SECOND: usize = SampleRate::SPEECH.hz() as usize;
 const MAX_WINDOW: usize = 20 * SECOND;
 /// Kept around speech, for the soft sounds that the gate misses.
 const MARGIN: usize = SECOND / 2;
 /// Longer than the closure of a consonant, so that the quietest such stretch is between words.
 const PAUSE: usize = SECOND / 4;
 
-/// Transcribes a recording of any length and rate: its speech, in windows cut at pauses.
+/// Transcribes a recording of any length and rate: its speech,
+/// [levelled](Audio::level_speech), in windows cut at pauses.
 ///
 /// The language is that of the first words.
 pub async fn transcribe_recording(
@@ -23,15 +23,16 @@ pub async fn transcribe_recording(
     audio: Audio,
 ) -> Result<Transcript> {
     let mut whole = Transcript::default();
-    for samples in Job::run(move |_| Ok(windows(&speech_samples(audio)))).await? {
-        let rate = SampleRate::SPEECH;
-        let hints = Hints { language: whole.language.clone(), ..Hints::default() };
-        let part = transcriber.transcribe_with(Audio { samples, rate }, &hints).await?;
-        if whole.text.ends_with(|c| !is_unspaced(c)) && !part.text.is_empty() {
-            whole.text.push(' ');
-        }
-        whole.text.push_str(&part.text);
-        whole.language = whole.language.or(part.language);
+    let rate = SampleRate::SPEECH;
+    let prepare = move |_: &Job| {
+        let mut audio = Audio { samples: speech_samples(audio), rate };
+        audio.level_speech();
+        Ok(windows(&audio.samples))
+    };
+    for samples in Job::run(prepare).await? {
+        let hints =
+            Hints { language: whole.language.clone(), is_recording: true, ..Hints::default() };
+        whole.append(transcriber.transcribe_with(Audio { samples, rate }, &hints).await?);
     }
     Ok(whole)
 }
@@ -50,7 +51,7 @@ pub(crate) fn speech_samples(mut audio: Audio) -> Vec<f32> {
 /// Each sample of speech goes into exactly one window.
 fn windows(samples: &[f32]) -> Vec<Vec<f32>> {
     let mut windows: Vec<Vec<f32>> = Vec::new();
-    for span in speech_spans(samples) {
+    for span in speech_spans(samples, MARGIN) {
         let mut rest = &samples[span];
         while !rest.is_empty() {
             let piece;
@@ -64,19 +65,19 @@ fn windows(samples: &[f32]) -> Vec<Vec<f32>> {
     windows
 }
 
-/// The speech with its margins, as ranges that do not overlap.
-fn speech_spans(samples: &[f32]) -> Vec<Range<usize>> {
+/// The speech with a `margin` on each side, as ranges that do not overlap.
+pub(crate) fn speech_spans(samples: &[f32], margin: usize) -> Vec<Range<usize>> {
     let mut spans: Vec<Range<usize>> = Vec::new();
     for activity in SpeechGate::default().push(samples) {
         match activity {
             Activity::Started { at } => {
-                let start = (at as usize).saturating_sub(MARGIN);
+                let start = (at as usize).saturating_sub(margin);
                 let overlapped = spans.pop_if(|last| last.end >= start);
                 spans.push(overlapped.map_or(start, |last| last.start)..samples.len());
             }
             Activity::Stopped { at } => {
                 if let Some(last) = spans.last_mut() {
-                    last.end = last.end.min(at as usize + MARGIN);
+                    last.end = last.end.min(at as usize + margin);
                 }
             }
         }

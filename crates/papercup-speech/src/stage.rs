@@ -8,6 +8,7 @@ use papercup_audio::Audio;
 use tokio::sync::mpsc;
 
 use crate::Result;
+use crate::text::is_unspaced;
 
 /// Scores short frames of one 16 kHz stream. It may keep state from frame to frame.
 pub trait VoiceDetector: Send {
@@ -29,6 +30,17 @@ pub struct Transcript {
     pub may_be_cut_off: bool,
 }
 
+impl Transcript {
+    /// Adds the words that were said next. The language stays that of the first words.
+    pub(crate) fn append(&mut self, next: Self) {
+        if self.text.ends_with(|c| !is_unspaced(c)) && !next.text.is_empty() {
+            self.text.push(' ');
+        }
+        self.text.push_str(&next.text);
+        self.language = self.language.take().or(next.language);
+    }
+}
+
 /// What is known about an utterance before it is transcribed. A transcriber may ignore any of it.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -42,6 +54,8 @@ pub struct Hints {
     pub draft: Option<Draft>,
     /// The speaker is still talking, so this try only prepares the next, and nobody waits for it.
     pub is_early: bool,
+    /// The audio is a passage of a recording, and may hold several sentences and speakers.
+    pub is_recording: bool,
 }
 
 /// Where a transcriber keeps its work on an utterance that is still growing. Clones share it.

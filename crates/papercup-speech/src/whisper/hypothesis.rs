@@ -26,6 +26,16 @@ impl Hypothesis {
         Transcript { text, language, may_be_cut_off: self.may_be_cut_off() }
     }
 
+    /// The text of each token, and its probability.
+    pub(super) fn pieces(&self, vocabulary: &Vocabulary) -> Vec<(String, f32)> {
+        let piece = |(&token, score): (&Token, &f32)| (vocabulary.text(&[token]), score.exp());
+        self.tokens.iter().zip(&self.scores).map(piece).collect()
+    }
+
+    pub(super) fn log_probability(&self) -> f32 {
+        self.scores.iter().sum()
+    }
+
     /// Speech that breaks off leaves the model unsure of its last word, the mark after that, and
     /// the end. Of a word or two it is unsure anyway.
     fn may_be_cut_off(&self) -> bool {
@@ -35,7 +45,7 @@ impl Hypothesis {
 
     /// A slurred "yes" can score 0.7 for no speech, as noise does, but it still has a language.
     fn is_invented(&self) -> bool {
-        let mean = self.scores.iter().sum::<f32>() / self.scores.len() as f32;
+        let mean = self.log_probability() / self.scores.len() as f32;
         let is_guess = self.language_probability < 0.2 || mean < -1.5;
         self.no_speech_probability > if is_guess { 0.6 } else { 0.8 }
     }

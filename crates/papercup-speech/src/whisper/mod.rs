@@ -11,6 +11,7 @@ mod math;
 mod model;
 mod names;
 mod narrow;
+mod passage;
 mod search;
 mod utterance;
 mod vocabulary;
@@ -82,6 +83,35 @@ impl Whisper {
         };
         Ok(Self { model: Arc::new(model), languages })
     }
+
+    fn language_token(&self, code: Option<&str>) -> Option<Token> {
+        self.languages.iter().find(|(known, _)| Some(known.as_str()) == code).map(|found| found.1)
+    }
+
+    /// The language to assume until it is detected.
+    fn likely_language(&self, usual: Option<&str>) -> Token {
+        self.language_token(usual).unwrap_or(self.languages[0].1)
+    }
+
+    /// Picks the language of `samples` from the scores of all tokens. The `usual` one has a lead.
+    fn language_chooser(
+        &self,
+        usual: Option<&str>,
+        samples: &[f32],
+    ) -> impl Fn(&[f32]) -> Token + Sync {
+        let (usual, lead) = (self.language_token(usual), lead_of_usual_language(samples));
+        move |scores| {
+            let lead = |token| if Some(token) == usual { lead } else { 0.0 };
+            let scores = self.languages.iter().map(|&(_, token)| scores[token] + lead(token));
+            self.languages[search::best(scores)].1
+        }
+    }
+}
+
+/// By how much, as a log of odds, another language must beat the one that was spoken last. A word
+/// or two say little about their language, and a sentence says much.
+fn lead_of_usual_language(samples: &[f32]) -> f32 {
+    (6.0 - 1.5 * SampleRate::SPEECH.duration_of(samples.len()).as_secs_f32()).max(1.5)
 }
 
 #[async_trait]
@@ -92,8 +122,11 @@ impl Transcriber for Whisper {
         }
         let (whisper, hints) = (self.clone(), hints.clone());
         Job::run(move |job| {
-            let (samples, draft) = (speech_samples(audio), hints.draft.clone().unwrap_or_default());
-            draft.with(|utterance: &mut Utterance| {
+            let samples = speech_samples(audio);
+            if hints.is_recording {
+                return passage::transcribe(&whisper, job, &samples, hints.language.as_deref());
+            }
+            hints.draft.clone().unwrap_or_default().with(|utterance: &mut Utterance| {
                 utterance.transcribe(&whisper, job, &samples, &hints)
             })
         })

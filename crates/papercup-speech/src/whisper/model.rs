@@ -1,6 +1,7 @@
 //! The whole network, and greedy decoding with it.
 
 use std::iter::once;
+use std::ops::Range;
 
 use rten_simd::SimdOp;
 use rten_vecmath::LogSoftmax;
@@ -74,7 +75,9 @@ impl Model {
         let features = self.encoder.encode(job, samples, &window, &mut heard.encoder)?;
         self.decoder.listen(job, &features, &window.fresh, &mut heard.decoder)?;
         // Only now, so that an abandoned pass is made up for by the next.
-        (heard.window, heard.samples) = (window, samples.len());
+        (heard.bias, heard.window) = (window.bias.clone(), window);
+        // Nobody says 30 tokens a second, even in scripts that take several for a letter.
+        heard.most_tokens = 16 + samples.len() * 30 / 16_000;
         Ok(())
     }
 
@@ -89,10 +92,9 @@ impl Model {
         choose: impl Fn(&[f32]) -> Token + Sync,
     ) -> Result<Hypothesis> {
         let (vocabulary, end) = (&self.vocabulary, self.vocabulary.end);
-        let mut sequence = self.decoder.start(job, &heard.decoder, &heard.window.bias);
+        let mut sequence = self.decoder.start(job, &heard.decoder, &heard.bias);
         let opening = [prompt, &vocabulary.opening(earlier.language)].concat();
-        // Nobody says 30 tokens a second, even in scripts that take several for a letter.
-        let limit = (16 + heard.samples * 30 / 16_000).min(MAX_TOKENS - opening.len());
+        let limit = heard.most_tokens.min(MAX_TOKENS - opening.len());
         let mut draft = &earlier.tokens[..earlier.tokens.len().min(limit)];
 
         // One pass detects the language and checks the draft, on a guess of the first.
@@ -125,8 +127,17 @@ impl Model {
 /// The network's memory of an utterance.
 #[derive(Default)]
 pub(super) struct Heard {
-    samples: usize,
     window: Window,
+    /// What the decoder adds to its attention scores for each slot of the window.
+    bias: Vec<f32>,
+    most_tokens: usize,
     encoder: Vec<Memory>,
     decoder: Vec<Memory>,
+}
+
+impl Heard {
+    /// From now on, only these `samples` are decoded, and in at most `most_tokens`.
+    pub(super) fn focus(&mut self, samples: Range<usize>, most_tokens: usize) {
+        (self.bias, self.most_tokens) = (self.window.bias_within(samples), most_tokens);
+    }
 }

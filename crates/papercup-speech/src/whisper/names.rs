@@ -12,35 +12,62 @@ const SHORTEST: usize = 4;
 const SOUNDS_PER_SLIP: usize = 4;
 /// How a name's punctuation is said.
 const SYMBOLS: [&str; 5] = ["dot", "slash", "underscore", "dash", "hyphen"];
+/// Whisper is this sure of everyday words in a row, such as "young man". It hesitates over the
+/// words of a name, such as "tool runner".
+const PLAIN_SPEECH: f32 = 0.9;
 
-/// The closest first. A name that is a `common` word needs no help, and a phrase of such words
-/// was probably heard right, so it must sound just like the name.
+/// A word of the transcript.
+struct Word {
+    text: String,
+    /// The probability of its least sure token. Zero after a symbol, which marks a name.
+    certainty: f32,
+}
+
+/// A few words in a row.
+struct Phrase {
+    sounds: Sounds,
+    has_rare_word: bool,
+    is_plain_speech: bool,
+}
+
+/// The closest first, given the transcript's `pieces` with their probabilities.
+///
+/// A name that is a `common` word needs no help, and a phrase of such words was probably heard
+/// right, so it must sound just like the name. A name that only joins plain speech is left out.
 pub(super) fn sounding_like<'a>(
-    text: &str,
+    pieces: &[(String, f32)],
     names: &'a [String],
     common: impl Fn(&str) -> bool,
 ) -> Vec<&'a str> {
     if names.is_empty() {
         return Vec::new();
     }
-    let is_symbol = |word: &str| SYMBOLS.iter().any(|symbol| symbol.eq_ignore_ascii_case(word));
-    let words = text.split(|c: char| !c.is_alphanumeric());
-    let words = words.filter(|word| !word.is_empty() && !is_symbol(word));
-    let (words, are_common): (Vec<&str>, Vec<bool>) =
-        words.map(|word| (word, common(word))).unzip();
-    let phrases: Vec<(Sounds, bool)> = (1..=MOST_WORDS)
+    let words = words_of(pieces);
+    let are_common: Vec<bool> = words.iter().map(|word| common(&word.text)).collect();
+    let phrase = |(words, are_common): (&[Word], &[bool])| Phrase {
+        sounds: Sounds::of(&words.iter().map(|word| word.text.as_str()).collect::<String>()),
+        has_rare_word: are_common.contains(&false),
+        is_plain_speech: words.len() > 1
+            && words[1..].iter().all(|word| word.certainty >= PLAIN_SPEECH),
+    };
+    let phrases: Vec<Phrase> = (1..=MOST_WORDS)
         .flat_map(|len| words.windows(len).zip(are_common.windows(len)))
-        .map(|(words, are_common)| (Sounds::of(&words.concat()), are_common.contains(&false)))
+        .map(phrase)
         .collect();
 
     let mut found = Vec::new();
     for name in names {
         let sounds = Sounds::of(name);
-        let slips = |(phrase, is_rare): &(Sounds, bool)| {
-            sounds.slips(phrase, if *is_rare { sounds.letters.len() / SOUNDS_PER_SLIP } else { 0 })
+        let slips = |phrase: &Phrase| {
+            let most =
+                if phrase.has_rare_word { sounds.letters.len() / SOUNDS_PER_SLIP } else { 0 };
+            sounds.slips(&phrase.sounds, most)
         };
+        let is_joined =
+            |phrase: &Phrase| phrase.is_plain_speech && phrase.sounds.letters == sounds.letters;
         if sounds.letters.len() >= SHORTEST
             && let Some(slips) = phrases.iter().filter_map(slips).min()
+            && !phrases.iter().any(is_joined)
             && !common(name)
         {
             found.push((slips * 100 / sounds.letters.len(), name.as_str()));
@@ -48,6 +75,27 @@ pub(super) fn sounding_like<'a>(
     }
     found.sort_by_key(|&(share, _)| share);
     found.into_iter().map(|(_, name)| name).take(MOST_NAMES).collect()
+}
+
+/// The words, without those that say a symbol.
+fn words_of(pieces: &[(String, f32)]) -> Vec<Word> {
+    let letters: Vec<(char, f32)> = (pieces.iter())
+        .flat_map(|(text, probability)| text.chars().map(|letter| (letter, *probability)))
+        .collect();
+    let (mut words, mut follows_symbol) = (Vec::new(), false);
+    for run in letters.chunk_by(|a, b| a.0.is_alphanumeric() == b.0.is_alphanumeric()) {
+        let text: String = run.iter().map(|&(letter, _)| letter).collect();
+        if !text.starts_with(char::is_alphanumeric) {
+            follows_symbol |= text.ends_with(['.', '/', '_']);
+        } else if SYMBOLS.iter().any(|symbol| symbol.eq_ignore_ascii_case(&text)) {
+            follows_symbol = true;
+        } else {
+            let least = run.iter().map(|&(_, probability)| probability).fold(1.0, f32::min);
+            words.push(Word { text, certainty: if follows_symbol { 0.0 } else { least } });
+            follows_symbol = false;
+        }
+    }
+    words
 }
 
 /// A rough pronunciation: one letter for those that sound alike, and none twice in a row.

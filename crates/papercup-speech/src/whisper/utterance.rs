@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use papercup_audio::SampleRate;
-
 use super::hypothesis::Hypothesis;
 use super::model::Heard;
-use super::vocabulary::Token;
-use super::{Whisper, names, search};
+use super::{Whisper, names, passage};
 use crate::job::Job;
+use crate::recording::SECOND;
 use crate::{Earshot, GateOptions, Hints, Result, SpeechGate, Transcript};
+
+/// How much less likely, as a log, a transcript with names may be than the plain one. A prompt can
+/// force a name into ordinary words, but leaves the model less sure of them.
+const LEEWAY_FOR_NAMES: f32 = 0.5;
+/// So much more sound after a pause should bring more words.
+const SHORTEST_SEQUEL: usize = SECOND / 2;
 
 /// What one try leaves to the next.
 #[derive(Default)]
@@ -17,6 +21,9 @@ pub(super) struct Utterance {
     has_voice: bool,
     heard: Heard,
     hypothesis: Option<Hypothesis>,
+    /// The words and the number of samples at the last pause.
+    at_pause: Option<(String, usize)>,
+    has_lost_words: bool,
 }
 
 impl Utterance {
@@ -27,7 +34,35 @@ impl Utterance {
         samples: &[f32],
         hints: &Hints,
     ) -> Result<Transcript> {
-        let Whisper { model, languages } = whisper;
+        let transcript = self.decode(whisper, job, samples, hints)?;
+        if hints.is_early {
+            return Ok(transcript);
+        }
+        // Looking for an omission delays the reply, so it takes a sign of one.
+        let earlier = self.at_pause.replace((transcript.text.clone(), samples.len()));
+        self.has_lost_words |= earlier.is_some_and(|(text, len)| {
+            !text.is_empty()
+                && samples.len() >= len + SHORTEST_SEQUEL
+                && !passage::goes_on_from(&transcript.text, &text)
+        });
+        if !self.has_lost_words {
+            return Ok(transcript);
+        }
+        let (usual, heard) = (hints.language.as_deref(), &mut self.heard);
+        let recovered =
+            passage::recover_omission(whisper, job, samples, usual, heard, &transcript)?;
+        self.has_lost_words = recovered.is_some();
+        Ok(recovered.unwrap_or(transcript))
+    }
+
+    fn decode(
+        &mut self,
+        whisper: &Whisper,
+        job: &Job,
+        samples: &[f32],
+        hints: &Hints,
+    ) -> Result<Transcript> {
+        let model = &whisper.model;
         let vocabulary = &model.vocabulary;
         self.has_voice = !samples.is_empty() && (self.has_voice || has_voice(samples));
         if !self.has_voice {
@@ -35,22 +70,17 @@ impl Utterance {
         }
         model.listen(job, samples, hints.is_early, &mut self.heard)?;
 
-        let usual = languages.iter().find(|(code, _)| Some(code) == hints.language.as_ref());
-        let usual = usual.map(|&(_, token)| token);
-        let lead = |token| if Some(token) == usual { lead_of_usual_language(samples) } else { 0.0 };
-        let likeliest = |scores: &[f32]| {
-            let score = |&(_, token): &(_, Token)| scores[token] + lead(token);
-            languages[search::best(languages.iter().map(score))].1
-        };
-        let language = usual.unwrap_or(languages[0].1);
+        let usual = hints.language.as_deref();
+        let likeliest = whisper.language_chooser(usual, samples);
+        let language = whisper.likely_language(usual);
         let plain = self.hypothesis.get_or_insert(Hypothesis { language, ..Hypothesis::default() });
         *plain = model.decode(job, &self.heard, &[], plain, likeliest)?;
         let transcript = plain.transcript(vocabulary);
-        if hints.is_early {
+        if hints.is_early || transcript.text.is_empty() {
             return Ok(transcript);
         }
 
-        let names = names::sounding_like(&transcript.text, &hints.names, |word| {
+        let names = names::sounding_like(&plain.pieces(vocabulary), &hints.names, |word| {
             vocabulary.is_one_token(word)
         });
         let spelt_right =
@@ -60,20 +90,17 @@ impl Utterance {
         }
         let prompted = model
             .decode(job, &self.heard, &vocabulary.prompt(&names), plain, |_| plain.language)?;
+        if prompted.log_probability() < plain.log_probability() - LEEWAY_FOR_NAMES {
+            return Ok(transcript);
+        }
         let prompted = prompted.transcript(vocabulary);
         // A prompt that brings in no name can only have done harm.
         Ok(if spelt_right(&prompted) > spelt_right(&transcript) { prompted } else { transcript })
     }
 }
 
-/// By how much, as a log of odds, another language must beat the one that was spoken last. A word
-/// or two say little about their language, and a sentence says much.
-fn lead_of_usual_language(samples: &[f32]) -> f32 {
-    (6.0 - 1.5 * SampleRate::SPEECH.duration_of(samples.len()).as_secs_f32()).max(1.5)
-}
-
 /// Laxer than a call's gate, so that it never overrules one that has heard more of the line.
-fn has_voice(samples: &[f32]) -> bool {
+pub(super) fn has_voice(samples: &[f32]) -> bool {
     let options = GateOptions { min_speech: Duration::from_millis(60), ..GateOptions::default() };
     let mut gate = SpeechGate::new(Earshot::default(), options);
     samples.chunks(4096).any(|chunk| !gate.push(chunk).is_empty())

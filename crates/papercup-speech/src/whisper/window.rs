@@ -75,6 +75,15 @@ impl Window {
         Self { stand_ins, sound, heard_whole, dense, span, fresh, bias }
     }
 
+    /// The bias that hides all sound but that of `samples`.
+    pub(super) fn bias_within(&self, samples: Range<usize>) -> Vec<f32> {
+        let mut bias = self.bias.clone();
+        let sound = &mut bias[self.stand_ins.len()..][..self.sound];
+        sound[..samples.start / (2 * HOP)].fill(UNSEEN);
+        sound[samples.end.div_ceil(2 * HOP)..].fill(UNSEEN);
+        bias
+    }
+
     pub(super) fn position(&self, slot: usize) -> usize {
         match self.stand_ins.get(slot) {
             Some(silence) => silence.start.max(self.dense).midpoint(silence.end),

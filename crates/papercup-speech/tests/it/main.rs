@@ -5,6 +5,7 @@ mod gate;
 mod hub;
 mod kokoro;
 mod languages;
+mod recordings;
 mod store;
 mod support;
 mod voices;

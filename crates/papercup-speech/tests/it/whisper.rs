@@ -149,3 +149,37 @@ async fn unbroken_speech_is_cut_into_windows_that_add_up_to_it() {
     assert!(windows.iter().all(|window| window.len() <= 20 * SECOND));
     assert!(windows.concat() == speech);
 }
+
+#[tokio::test]
+async fn plain_speech_is_not_rewritten_as_a_name_that_is_made_of_its_words() {
+    let mut rewritten = Vec::new();
+    for (speech, names) in [
+        (young_man(), ["young_man", "YoungMan", "youngMan", "young-man", "ill_disposed"]),
+        (
+            cold_hearted(),
+            ["cold_hearted", "ColdHearted", "RatherSelfish", "rather/selfish", "to_be"],
+        ),
+        (ten_of_clubs(), ["of_clubs", "OfClubs", "Clubs", "CLUBS", "ten_of_clubs"]),
+    ] {
+        let plain = hear(small().await, audio(speech.clone())).await.text;
+        for name in names {
+            let mut hints = Hints::default();
+            hints.names = [name.to_owned()].into();
+            let heard = small().await.transcribe_with(audio(speech.clone()), &hints).await;
+            rewritten.extend(Some(heard.expect("a transcript").text).filter(|text| *text != plain));
+        }
+    }
+    assert!(rewritten.is_empty(), "{rewritten:#?}");
+}
+
+#[tokio::test]
+async fn a_turn_that_goes_on_after_a_pause_keeps_both_of_its_parts() {
+    let (whisper, mut hints) = (small().await, Hints::default());
+    for (sequel, said, count) in [(ten_of_clubs(), "of clubs", 1), (young_man(), "young man", 2)] {
+        hints.draft = Some(Draft::default());
+        whisper.transcribe_with(audio(young_man()), &hints).await.expect("a first try");
+        let whole = audio([young_man(), sequel].concat());
+        let heard = words(&whisper.transcribe_with(whole, &hints).await.expect("words").text);
+        assert!(heard.starts_with("he was not") && heard.matches(said).count() == count, "{heard}");
+    }
+}

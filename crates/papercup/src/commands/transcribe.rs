@@ -11,7 +11,7 @@ use crate::{context::Context, speech_engines::Ears, speech_models::SpeechModels,
 
 /// A file that cannot be read gets an empty line, so that the lines still match the files.
 pub(super) async fn run(context: &Context, files: Vec<PathBuf>) -> Result<ExitCode> {
-    let ears = Ears::new(&SpeechModels::new(&context.settings)?)?;
+    let ears = Ears::new(&SpeechModels::new(&context.settings)?, &context.lazy_budget()?)?;
     let mut all_read = true;
     for path in &files {
         match read(path).await {
@@ -19,6 +19,9 @@ pub(super) async fn run(context: &Context, files: Vec<PathBuf>) -> Result<ExitCo
                 // Only now: a wrong name should not cost a download.
                 ears.prepare().await?;
                 let transcript = transcribe_recording(&*ears.transcriber, audio).await?;
+                if transcript.text.is_empty() {
+                    terminal::note(format!("no speech was heard in {}", path.display())).await;
+                }
                 terminal::print(format!("{}\n", transcript.text.replace('\n', " "))).await?;
             }
             Err(error) => {
@@ -35,5 +38,5 @@ pub(super) async fn run(context: &Context, files: Vec<PathBuf>) -> Result<ExitCo
 
 async fn read(path: &Path) -> Result<Audio> {
     let path = path.to_owned();
-    Ok(tokio::task::spawn_blocking(move || file::read(&path, SampleRate::SPEECH)).await??)
+    Ok(tokio::task::spawn_blocking(move || file::read_speech(&path, SampleRate::SPEECH)).await??)
 }

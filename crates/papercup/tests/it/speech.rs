@@ -1,10 +1,10 @@
-use std::process::Command;
+use std::{fs, process::Command};
 
 use papercup_audio::{SampleRate, file};
 
 use crate::{
     app::App,
-    voices::{AMIABLE, assert_says, words},
+    voices::{AMIABLE, Voice, YOUNG_MAN, assert_says, words},
 };
 
 #[test]
@@ -29,6 +29,27 @@ fn every_ordinary_format_is_transcribed_and_a_bad_file_keeps_its_line() {
     let heard: Vec<_> =
         ran.stdout.lines().map(|line| words(line).contains("might even have been made")).collect();
     assert_eq!(heard, [true, true, false, true, true], "{}", ran.stdout);
+}
+
+#[test]
+fn joined_files_are_transcribed_to_their_end_and_silence_is_named() {
+    let app = App::bare().with_speech();
+    let encode = |voice: Voice, options: &str| {
+        let mut ffmpeg = Command::new("ffmpeg");
+        ffmpeg.args(["-nostdin", "-v", "error", "-i"]).arg(voice.path());
+        ffmpeg.args(options.split(' ')).arg("-").output().expect("run `cargo xtask setup`").stdout
+    };
+    let project = app.sandbox.project();
+    let quiet_and_inverted = "-af pan=stereo|c0=0.01*c0|c1=-0.01*c0 -c:a libopus -f webm";
+    let joined = [encode(AMIABLE, "-f mp3"), encode(YOUNG_MAN, quiet_and_inverted)].concat();
+    fs::write(project.join("joined"), joined).unwrap();
+    fs::write(project.join("silent"), encode(AMIABLE, "-af volume=0 -f wav")).unwrap();
+
+    let ran = app.run(&["transcribe", "joined", "silent"]);
+    assert!(ran.stderr.contains("no speech was heard in silent"), "{}", ran.stderr);
+    let printed = ran.ok();
+    let [heard, ""] = printed.lines().collect::<Vec<_>>()[..] else { panic!("{printed}") };
+    assert!([AMIABLE, YOUNG_MAN].iter().all(|voice| words(heard).contains(voice.says)), "{heard}");
 }
 
 #[test]
