@@ -18,6 +18,11 @@ const LOOP_TURNS: u32 = 3;
 /// These, like any no, interrupt however short they are, and even if the reply has just used them.
 const INTERRUPTIONS: &[&str] =
     &["stop", "wait", "no", "hey", "hold", "sorry", "잠깐", "아니", "그만"];
+/// A Thai or Lao yes or no begins with one of these. It can answer a question, but approves nothing.
+const THAI_AND_LAO_ANSWERS: &[&str] =
+    &["ใช่", "ครับ", "ค่ะ", "ตกลง", "ได้", "ไม่", "ແມ່ນ", "ເຈົ້າ", "ຕົກລົງ", "ໄດ້", "ບໍ່"];
+/// In these languages, such a word marks a question, and the question mark is often left out.
+const THAI_AND_LAO_QUESTIONS: &[&str] = &["ไหม", "มั้ย", "หรือเปล่า", "หรือไม่", "ບໍ"];
 /// What a listener says to show that they are following.
 const BACKCHANNELS: &[&str] = &[
     "mm", "mmm", "hm", "hmm", "mhm", "mmhmm", "uh", "huh", "aha", "oh", "ok", "okay", "right",
@@ -44,7 +49,7 @@ impl Crosstalk {
     /// Whether `words`, which lasted `length`, should leave the reply to go on: they are its own
     /// echo, or a murmur of agreement.
     pub(super) fn explains(&mut self, backdrop: &Backdrop, words: &str, length: Duration) -> bool {
-        let (decision, words) = (decision(words), plain(words));
+        let (decision, words) = (decision(words), comparable(words));
         if is_objection(&words, decision) {
             self.brief_interruptions = 0;
             return false;
@@ -66,7 +71,7 @@ impl Crosstalk {
 }
 
 impl Backdrop {
-    /// Here and below, `words` are [`plain`].
+    /// Here and below, `words` are [`comparable`].
     fn explains(&self, words: &str, decision: Option<Decision>, is_scrap: bool) -> bool {
         let is_murmur = words.split(' ').all(|word| BACKCHANNELS.contains(&word));
         let playing = match self {
@@ -75,8 +80,12 @@ impl Backdrop {
             Self::Gap => return is_murmur && decision.is_none(),
             Self::Words(playing) => playing,
         };
-        let is_repeat = repeats(words, &plain(playing));
-        if playing.trim_end().ends_with(['?', '？']) && (is_murmur || decision.is_some()) {
+        let is_repeat = repeats(words, &comparable(playing));
+        let is_question = playing.trim_end().ends_with(['?', '？'])
+            || THAI_AND_LAO_QUESTIONS.iter().any(|word| playing.contains(word));
+        let is_answer = decision.is_some()
+            || THAI_AND_LAO_ANSWERS.iter().any(|answer| words.starts_with(&comparable(answer)));
+        if is_question && (is_murmur || is_answer) {
             return is_repeat;
         }
         is_scrap || is_murmur || is_repeat
@@ -89,13 +98,29 @@ fn is_objection(words: &str, decision: Option<Decision>) -> bool {
         || is_brief && words.split(' ').any(|word| INTERRUPTIONS.contains(&word))
 }
 
+/// [`plain`] words, without the Thai and Lao tone marks at which it would split a word.
+fn comparable(text: &str) -> String {
+    plain(&text.replace(|symbol: char| is_thai_or_lao(symbol) && !symbol.is_alphanumeric(), ""))
+}
+
+fn is_thai_or_lao(symbol: char) -> bool {
+    matches!(symbol, '\u{0e00}'..='\u{0eff}')
+}
+
 fn repeats(words: &str, playing: &str) -> bool {
     // In dense writing, no space need mark where an echo begins or ends. But a syllable or two,
     // such as a yes, are part of many words.
-    match words.chars().filter(|&character| is_dense(character)).count() >= 4 {
-        true => playing.replace(' ', "").contains(&words.replace(' ', "")),
-        false => format!(" {playing} ").contains(&format!(" {words} ")),
+    if dense_syllables(words) >= 4 {
+        playing.replace(' ', "").contains(&words.replace(' ', ""))
+    } else {
+        format!(" {playing} ").contains(&format!(" {words} "))
     }
+}
+
+/// A Chinese, Japanese or Korean symbol is a syllable. Thai and Lao take about three letters.
+fn dense_syllables(words: &str) -> usize {
+    let letters = words.chars().filter(|&symbol| is_thai_or_lao(symbol)).count();
+    words.chars().filter(|&symbol| is_dense(symbol)).count() - letters + letters / 3
 }
 
 #[cfg(test)]

@@ -43,6 +43,15 @@ async fn a_cough_a_murmur_or_its_own_echo_only_pauses_the_reply() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_thai_or_lao_yes_is_not_the_echo_of_a_question_that_has_its_letters() {
+    for (words, turns) in [("ตกลง", 2), ("ใช่", 2), ("ແມ່ນ", 2), ("ตกลงจะลบไฟล์นี้", 1)]
+    {
+        let call = call(&[Say("thai"), Wait(1000), Say(words)]).await;
+        assert_eq!(call.prompts.len(), turns, "{words}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn noise_alone_asks_nothing() {
     let call = call(&[Wait(1000), Say(COUGH), Wait(3000)]).await;
     assert!(call.prompts.is_empty() && call.synthesized.is_empty());

@@ -24,9 +24,28 @@ pub(crate) const COUGH: &str = "";
 pub(crate) const UNHEARABLE: &str = "(unhearable)";
 /// Stands among the prompts where the agent was told to forget the last one.
 pub(crate) const DISCARD: &str = "(discard)";
-const VOCABULARY: [&str; 16] = [
-    COUGH, "story", "stop", "hello", "ponder", "fail", "edit", "make", "yes", "no", "okay", "here",
-    "to", "dawdle", "that", UNHEARABLE,
+const VOCABULARY: [&str; 21] = [
+    COUGH,
+    "story",
+    "stop",
+    "hello",
+    "ponder",
+    "fail",
+    "edit",
+    "make",
+    "yes",
+    "no",
+    "okay",
+    "here",
+    "to",
+    "dawdle",
+    "that",
+    UNHEARABLE,
+    "thai",
+    "ตกลง",
+    "ใช่",
+    "ແມ່ນ",
+    "ตกลงจะลบไฟล์นี้",
 ];
 
 pub(crate) enum Sound {
@@ -123,6 +142,7 @@ impl AgentBackend for Agent {
                     sleep(Duration::from_secs(3)).await;
                     turn.text("Fine.").await;
                 }
+                "thai" => turn.text("ตกลงจะลบไฟล์นี้ใช่ไหม ແມ່ນບໍ?").await,
                 "ponder" => sleep(Duration::from_secs(60)).await,
                 "story" => {
                     for line in 0..10 {
