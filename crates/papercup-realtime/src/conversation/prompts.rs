@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     SessionConfig, Update, Wording,
     client::Tool,
-    text::{keep_end, keep_ends, keep_start},
+    text::{keep_end, keep_ends},
 };
 
 pub(super) const DELEGATE: &str = "background_agent";
@@ -15,7 +15,7 @@ pub(super) const STAY_SILENT: &str = "remain_silent";
 const LONGEST_CONTEXT: usize = 21_000;
 /// About 1,000 tokens.
 pub(super) const LONGEST_ITEM: usize = 4000;
-const LONGEST_FIELD: usize = 4096;
+const LONGEST_DELTA: usize = 4096;
 
 const INSTRUCTIONS: &str = "\
 You are the voice of papercup, on a call with a programmer. A coding agent on their machine does \
@@ -80,12 +80,12 @@ pub(crate) fn session(base: &SessionConfig, context: &str) -> SessionConfig {
     SessionConfig { instructions, tools: vec![delegate, stay_silent], ..base.clone() }
 }
 
-/// What the agent gets. `transcript` is what was said since the last one.
+/// What the agent gets: the whole request, and the end of what was said since the last one.
 pub(super) fn envelope(input: &str, transcript: &str) -> String {
     let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let mut fields = format!("  <input>{}</input>\n", keep_start(&escape(input), LONGEST_FIELD));
+    let mut fields = format!("  <input>{}</input>\n", escape(input));
     if !transcript.is_empty() {
-        let transcript = keep_end(&escape(transcript), LONGEST_FIELD);
+        let transcript = keep_end(&escape(transcript), LONGEST_DELTA);
         fields += &format!("  <transcript_delta>{transcript}</transcript_delta>\n");
     }
     format!("<realtime_delegation>\n{fields}</realtime_delegation>")

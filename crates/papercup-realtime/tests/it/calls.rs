@@ -41,6 +41,17 @@ async fn work_is_delegated_steered_and_its_result_spoken() {
 }
 
 #[tokio::test]
+async fn a_long_dictated_request_reaches_the_agent_whole() {
+    let rig = Rig::start().await;
+    let request = format!("{} Leave the database alone.", "이 파일을 고쳐 주세요. ".repeat(400));
+    rig.server.when("Listen", Response::delegate(&request));
+    rig.say("Listen");
+    rig.until(|rig| !rig.calls("start").is_empty()).await;
+    assert!(rig.calls("start")[0].contains(&format!("<input>{request}</input>")));
+    rig.finish().await;
+}
+
+#[tokio::test]
 async fn barge_in_truncates_at_what_was_played_of_a_reply_longer_than_the_lines_queue() {
     let mut rig = Rig::start().await;
     rig.server.when("story", Response::speak("Once upon a time.", tone(ms(45_000))));

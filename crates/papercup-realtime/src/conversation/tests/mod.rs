@@ -46,18 +46,18 @@ proptest! {
     fn nothing_breaks_out_of_the_envelope(input in "[<>&a한]{0,3000}", said in "[<>&a한]{1,3000}") {
         let envelope = prompts::envelope(&input, &said);
         prop_assert_eq!(envelope.matches(['<', '>']).count(), 12);
-        prop_assert!(envelope.split(['<', '>']).all(|field| field.len() <= 4096));
+        prop_assert!(envelope.split(['<', '>']).nth(8).is_some_and(|delta| delta.len() <= 4096));
     }
 }
 
 #[test]
-fn the_envelope_keeps_the_start_of_the_input_and_the_end_of_the_transcript() {
+fn the_envelope_keeps_the_whole_input_and_the_end_of_the_transcript() {
     let expected =
         "<realtime_delegation>\n  <input>a &lt;b&gt; &amp;lt;</input>\n</realtime_delegation>";
     assert_eq!(prompts::envelope("a <b> &lt;", ""), expected);
     let long = format!("first {} last", "한".repeat(2000));
     let envelope = prompts::envelope(&long, &long);
-    assert!(envelope.contains("<input>first 한") && envelope.contains("한…</input>"));
+    assert!(envelope.contains(&format!("<input>{long}</input>")));
     assert!(envelope.contains("<transcript_delta>…한") && envelope.contains("한 last</"));
 }
 
