@@ -17,7 +17,7 @@ mod text;
 
 pub use approvals::{ApprovalId, Asker, PendingApproval, Verdict};
 pub use budget::{Budget, Spender, Spending};
-pub use catalog::{Catalog, CatalogEntry, Price};
+pub use catalog::{Catalog, CatalogEntry, Price, SpeechPrice};
 pub use commands::{Args, Command, CommandSpec, FollowUp, Output, Param, ParamKind};
 pub use desk::{Desk, Frontend};
 pub use error::{AgentError, Result};
@@ -29,7 +29,8 @@ pub use news::{Bulletin, News, NewsFeed, NewsWatch};
 pub use redact::{Redactor, StreamRedactor};
 pub use settings::{Engine, Preferences, SessionSettings, Streaming};
 pub use speaker::{
-    Guess, MAX_PROMPT_BYTES, Placement, Reply, SpeakerAgent, Status, Submission, VOICE_PROMPT,
+    Guess, MAX_PROMPT_BYTES, Placement, Progress, Reply, SpeakerAgent, Status, Submission,
+    VOICE_PROMPT,
 };
 pub use store::{
     InvalidName, Message, Role, SessionId, SessionName, SessionSummary, Store, StoreError,

@@ -2,8 +2,8 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 use crate::{
-    BackendError, History, NativeId, Notice, Prompt, Result, Resume, SessionOptions, StopReason,
-    TurnContext,
+    BackendError, Billing, History, NativeId, Notice, Prompt, Result, Resume, SessionOptions,
+    StopReason, TurnContext,
 };
 
 /// One conversation with an agent or model. Implement this; call it through [`Backend`](crate::Backend).
@@ -40,6 +40,11 @@ pub trait AgentBackend: Send + Sync {
     /// The conversation so far, if the backend keeps it itself.
     fn history(&self) -> Option<&History> {
         None
+    }
+
+    /// How the conversation is paid for. Before `start`, as much as is known.
+    fn billing(&self) -> Billing {
+        Billing::default()
     }
 
     /// Forgets the last turn, prompt included. Goes with [`Discard`](crate::Capability::Discard).

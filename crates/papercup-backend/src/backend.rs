@@ -3,13 +3,17 @@ use std::{fmt, pin::pin, time::Duration};
 use tokio::task::coop::unconstrained;
 
 use crate::{
-    AgentBackend, BackendError, BackendInfo, Capability, History, MAX_REPLY_BYTES, Model, NativeId,
-    Notice, Prompt, Readiness, Result, Resume, SessionOptions, StopReason, Turn, TurnContext,
-    TurnEvent,
+    AgentBackend, BackendError, BackendInfo, Billing, Capability, History, MAX_REPLY_BYTES, Model,
+    NativeId, Notice, Prompt, Readiness, Result, Resume, SessionOptions, StopReason, Turn,
+    TurnContext, TurnEvent, Usage, billing::Unreported, patience::Patience,
 };
 
 /// How long a cancelled backend may take to wind up before its work is dropped.
 const CANCEL_GRACE: Duration = Duration::from_secs(10);
+
+/// Goes with a prompt that is sent again after the model had begun on it.
+const GO_ON: &str = "Your work on this message was cut short by a temporary failure of the model's \
+service. Go on from where you stopped, and do not repeat what is done.";
 
 /// An [`AgentBackend`] with the rules that hold for all of them. Made by [`BackendInfo::create`].
 pub struct Backend {
@@ -17,11 +21,13 @@ pub struct Backend {
     inner: Box<dyn AgentBackend>,
     /// `Some` while started.
     options: Option<SessionOptions>,
+    /// Tells how long the conversation is, for estimates.
+    last_usage: Option<Usage>,
 }
 
 impl Backend {
     pub(crate) fn new(info: BackendInfo, inner: Box<dyn AgentBackend>) -> Self {
-        Self { info, inner, options: None }
+        Self { info, inner, options: None, last_usage: None }
     }
 
     /// Its id and capabilities.
@@ -94,6 +100,11 @@ impl Backend {
         self.inner.history()
     }
 
+    /// How the conversation is paid for. Before [`start`](Self::start), as much as is known.
+    pub fn billing(&self) -> Billing {
+        self.inner.billing()
+    }
+
     /// What [`start`](Self::start) needs to go on with this conversation, here or in another process.
     pub fn resume(&self) -> Option<Resume> {
         Resume::new(self.native_id(), self.history().cloned().unwrap_or_default())
@@ -136,6 +147,34 @@ impl Backend {
         {
             turn.emit(TurnEvent::Notice(notice)).await;
         }
+        turn.progress().patience = Patience::new(options.patience);
+        turn.progress().unreported = Unreported::after(self.last_usage.take());
+        let outcome = self.respond_in_time(prompt, &options, turn).await;
+        if turn.is_cancelled() && self.info.can(Capability::Usage) {
+            let estimate = turn.progress().unreported_usage(prompt, self.billing());
+            if let Some(usage) = estimate {
+                turn.emit(TurnEvent::Usage(usage)).await;
+            }
+        }
+        self.last_usage = turn.progress().unreported.take_last();
+        if turn.is_too_long() {
+            return Err(BackendError::Failed(format!(
+                "the reply was stopped at the limit of {} MiB; ask for less, or for a file",
+                MAX_REPLY_BYTES >> 20
+            )));
+        }
+        // Sends what was held back in case it began a thought.
+        turn.end_message();
+        turn.text("").await;
+        outcome
+    }
+
+    async fn respond_in_time(
+        &mut self,
+        prompt: &Prompt,
+        options: &SessionOptions,
+        turn: &TurnContext,
+    ) -> Result<StopReason> {
         // An agent that floods its output uses up the task's budget, which must not stop the clocks.
         let grace = unconstrained(async {
             turn.cancelled().await;
@@ -144,23 +183,40 @@ impl Backend {
         let mut work = pin!(async {
             tokio::select! {
                 biased;
-                outcome = self.respond(prompt, &options, turn) => outcome,
+                outcome = self.respond_patiently(prompt, options, turn) => outcome,
                 () = grace => Ok(StopReason::Cancelled),
             }
         });
-        let outcome = tokio::select! {
+        tokio::select! {
             biased;
             outcome = &mut work => outcome,
             () = unconstrained(turn.cancel_after(options.turn_timeout)) => match work.await {
                 Ok(StopReason::Cancelled) => Err(BackendError::Timeout(options.turn_timeout)),
                 outcome => outcome,
             },
-        };
-        if turn.is_too_long() {
-            return Err(BackendError::Failed(format!(
-                "the reply was stopped at the limit of {} MiB; ask for less, or for a file",
-                MAX_REPLY_BYTES >> 20
-            )));
+        }
+    }
+
+    /// Asks again after a temporary failure that has outlasted the backend's own retries.
+    async fn respond_patiently(
+        &mut self,
+        prompt: &Prompt,
+        options: &SessionOptions,
+        turn: &TurnContext,
+    ) -> Result<StopReason> {
+        let mut outcome = self.respond(prompt, options, turn).await;
+        while let Err(error) = &outcome {
+            let delay = turn.progress().patience.backoff(error);
+            if !turn.waits_out(error, Some(delay)).await {
+                break;
+            }
+            if !turn.pause(delay).await {
+                return Ok(StopReason::Cancelled);
+            }
+            let mut again = prompt.clone();
+            again.notes.extend(turn.progress().has_begun.then(|| GO_ON.into()));
+            turn.end_message();
+            outcome = self.respond(&again, options, turn).await;
         }
         outcome
     }

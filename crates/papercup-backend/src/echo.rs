@@ -1,6 +1,6 @@
 use crate::{
-    AgentBackend, BackendInfo, Capability, Prompt, Result, StopReason, TurnContext, async_trait,
-    register_backend,
+    AgentBackend, BackendInfo, Billing, Capability, Prompt, Result, StopReason, TurnContext,
+    async_trait, register_backend,
 };
 
 /// A line test, which needs nothing: it says back what it heard.
@@ -23,6 +23,10 @@ impl AgentBackend for Echo {
     async fn respond(&mut self, prompt: &Prompt, turn: &TurnContext) -> Result<StopReason> {
         turn.text(&prompt.text).await;
         Ok(StopReason::Finished)
+    }
+
+    fn billing(&self) -> Billing {
+        Billing::Free
     }
 
     async fn discard_turn(&mut self) -> Result<()> {

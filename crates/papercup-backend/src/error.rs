@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Setting, Unenforced};
+use crate::{Setting, Unenforced, patience::in_words};
 
 /// The result of anything that a backend does.
 pub type Result<T, E = BackendError> = std::result::Result<T, E>;
@@ -36,7 +36,7 @@ pub enum BackendError {
         /// What the user should do: "run `claude login`".
         fix: String,
     },
-    /// A rate limit or quota was reached.
+    /// A rate limit was reached, or a quota that resets by itself.
     #[error("rate limit reached ({message}){}", try_again(*.retry_after))]
     RateLimited {
         /// What the service said.
@@ -44,6 +44,12 @@ pub enum BackendError {
         /// How long the service asked us to wait.
         retry_after: Option<Duration>,
     },
+    /// The service is overloaded or down for now.
+    #[error("the model's service is overloaded or down ({0})")]
+    Unavailable(String),
+    /// The account has no credit left. Waiting does not help.
+    #[error("the account has no credit left ({0}); add some, or choose another backend")]
+    OutOfCredit(String),
     /// The session asks for limits that the backend cannot enforce, and the user has not accepted that.
     #[error("{backend} {}", consequences(.unenforced))]
     NeedsConsent {
@@ -72,8 +78,15 @@ pub enum BackendError {
     Failed(String),
 }
 
+impl BackendError {
+    /// Whether the same request can be expected to work after a wait.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::RateLimited { .. } | Self::Unavailable(_))
+    }
+}
+
 fn try_again(after: Option<Duration>) -> String {
-    after.map_or_else(String::new, |wait| format!("; try again in {} s", wait.as_secs_f32().ceil()))
+    after.map_or_else(String::new, |wait| format!("; try again in {}", in_words(wait)))
 }
 
 fn consequences(unenforced: &[Unenforced]) -> String {

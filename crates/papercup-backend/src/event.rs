@@ -1,8 +1,8 @@
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, NativeId, Result, ToolCall, ToolResult};
+use crate::{Approval, NativeId, Result, ToolCall, ToolResult, patience::in_words};
 
 /// One step of a turn.
 #[derive(Debug)]
@@ -16,7 +16,7 @@ pub enum TurnEvent {
     ToolResult(ToolResult),
     /// The agent waits for leave to act.
     Approval(Approval),
-    /// Tokens used since the last such event.
+    /// Tokens used since the last such event. Sent after each model call, so that a budget can stop the turn.
     Usage(Usage),
     /// The conversation got its native id. Sent at once, so that a crash cannot lose it.
     NativeId(NativeId),
@@ -61,24 +61,56 @@ impl StopReason {
 pub struct Notice {
     text: String,
     #[serde(skip)]
-    is_transient: bool,
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Lasting,
+    Transient,
+    Waiting { delay: Option<Duration> },
+}
+
+/// Follows the cause in the notice of a [`Wait`].
+const TRYING_AGAIN: &str = "; trying again";
+
+/// A pause in a turn, for a service that is rate limited or overloaded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wait<'a> {
+    /// What the service said.
+    pub cause: &'a str,
+    /// How long it is until the next try, if that is known.
+    pub delay: Option<Duration>,
 }
 
 impl Notice {
     /// Wraps the sentence.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_transient: false }
+        Self { text: text.into(), kind: Kind::Lasting }
     }
 
     /// One that concerns only its own turn, such as that a request is tried again. If the turn is
     /// discarded, it is dropped, whereas others come with the next turn.
     pub fn transient(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_transient: true }
+        Self { text: text.into(), kind: Kind::Transient }
+    }
+
+    pub(crate) fn waiting(cause: String, delay: Option<Duration>) -> Self {
+        let when = delay.map(|delay| format!(" in {}", in_words(delay))).unwrap_or_default();
+        Self { text: format!("{cause}{TRYING_AGAIN}{when}"), kind: Kind::Waiting { delay } }
+    }
+
+    /// The pause that it announces, if it announces one.
+    pub fn wait(&self) -> Option<Wait<'_>> {
+        let Kind::Waiting { delay } = self.kind else { return None };
+        let cause = self.text.rsplit_once(TRYING_AGAIN).map_or(&*self.text, |(cause, _)| cause);
+        Some(Wait { cause, delay })
     }
 
     /// Whether it concerns only its own turn.
     pub fn is_transient(&self) -> bool {
-        self.is_transient
+        self.kind != Kind::Lasting
     }
 
     /// The sentence, to be changed in place.
@@ -110,6 +142,19 @@ pub struct Usage {
     pub cost: Cost,
 }
 
+impl Usage {
+    /// All the input, cached or not.
+    pub fn prompt_tokens(&self) -> u64 {
+        let cached = self.cache_read_tokens.saturating_add(self.cache_write_tokens);
+        self.input_tokens.saturating_add(cached)
+    }
+
+    /// All the input and the output.
+    pub fn total_tokens(&self) -> u64 {
+        self.prompt_tokens().saturating_add(self.output_tokens)
+    }
+}
+
 /// What some tokens cost, as far as the backend knows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -122,4 +167,6 @@ pub enum Cost {
     Usd(f64),
     /// Covered by a subscription.
     Subscription,
+    /// The backend was not told even the tokens, as when a request is cancelled, and has estimated them.
+    Estimated,
 }

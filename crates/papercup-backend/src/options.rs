@@ -102,8 +102,11 @@ pub struct SessionOptions {
     pub tool_server: Option<ToolServer>,
     /// The limits that the user has agreed to do without on this backend.
     pub accepted: Vec<Unenforced>,
-    /// How long a turn may take, not counting waits for approval.
+    /// How long a turn may take, not counting waits for approval or for a busy service.
     pub turn_timeout: Duration,
+    /// How long a turn may wait for a service that is rate limited or overloaded, before it fails.
+    /// By default a chat waits a minute, and a call not at all.
+    pub patience: Duration,
 }
 
 impl SessionOptions {
@@ -125,6 +128,10 @@ impl SessionOptions {
             tool_server: None,
             accepted: Vec::new(),
             turn_timeout: Self::TURN_TIMEOUT,
+            patience: match mode {
+                Mode::Voice => Duration::ZERO,
+                Mode::Text => Duration::from_secs(60),
+            },
         }
     }
 

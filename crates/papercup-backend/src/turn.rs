@@ -1,6 +1,9 @@
 use std::{
     pin::Pin,
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     task::{Context, Poll},
     time::Duration,
 };
@@ -9,7 +12,10 @@ use futures_util::{Stream, StreamExt, future::BoxFuture};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Approval, ApprovalRequest, Decision, Prompt, Result, StopReason, TurnEvent};
+use crate::{
+    Approval, ApprovalRequest, BackendError, Decision, Prompt, Result, StopReason, TurnEvent,
+    progress::Progress,
+};
 
 /// The most text that a turn may give. More than that ends it with an error.
 pub const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -45,9 +51,8 @@ impl<'a> Turn<'a> {
             confirm: confirm.clone(),
             steers: Mutex::new(steers),
             cancel: cancel.clone(),
-            open_approvals: watch::Sender::new(0),
-            text_bytes: AtomicUsize::new(0),
-            paragraph_due: AtomicBool::new(false),
+            pauses: watch::Sender::new(0),
+            progress: std::sync::Mutex::default(),
         };
         let handle = TurnHandle { cancel, confirm, steer };
         Self { work: Some(Box::pin(work(context))), outcome: None, events, handle }
@@ -111,9 +116,28 @@ impl TurnHandle {
     /// # Errors
     /// Gives the prompt back if it was not taken, so that it can start the next turn.
     pub async fn steer(&self, prompt: Prompt) -> Result<(), Prompt> {
+        self.steer_unless_retracted(prompt, Offer::default()).await
+    }
+
+    /// The same, but a clone of `offer` can keep the prompt from the backend until that looks at it.
+    ///
+    /// # Errors
+    /// As [`steer`](Self::steer).
+    pub async fn steer_unless_retracted(&self, prompt: Prompt, offer: Offer) -> Result<(), Prompt> {
         let (taken, receipt) = oneshot::channel();
-        self.steer.send(Steer { prompt: prompt.clone(), taken }).await.ok();
+        self.steer.send(Steer { prompt: prompt.clone(), offer, taken }).await.ok();
         receipt.await.map_err(|_| prompt)
+    }
+}
+
+/// The means to take back one prompt that is offered to a turn.
+#[derive(Debug, Clone, Default)]
+pub struct Offer(Arc<AtomicBool>);
+
+impl Offer {
+    /// False if it is too late, since the backend has the prompt or it was retracted before.
+    pub fn retract(&self) -> bool {
+        !self.0.swap(true, Ordering::AcqRel)
     }
 }
 
@@ -122,6 +146,7 @@ impl TurnHandle {
 pub struct Steer {
     /// What the user added.
     pub prompt: Prompt,
+    offer: Offer,
     taken: oneshot::Sender<()>,
 }
 
@@ -140,13 +165,13 @@ pub struct TurnContext {
     steers: Mutex<mpsc::Receiver<Steer>>,
     cancel: CancellationToken,
     confirm: CancellationToken,
-    open_approvals: watch::Sender<usize>,
-    text_bytes: AtomicUsize,
-    paragraph_due: AtomicBool,
+    /// How many waits hold the turn's clock.
+    pauses: watch::Sender<usize>,
+    progress: std::sync::Mutex<Progress>,
 }
 
 impl TurnContext {
-    /// Sends more of the reply.
+    /// Sends more of the reply. A `<think>` block at the start of a message is left out.
     pub async fn text(&self, delta: impl Into<String>) {
         self.emit(TurnEvent::Text(delta.into())).await;
     }
@@ -154,43 +179,56 @@ impl TurnContext {
     /// Marks the end of one message, so that any further text starts a new paragraph.
     /// [`TurnEvent::ToolStart`] does so by itself.
     pub fn end_message(&self) {
-        self.paragraph_due.store(self.text_bytes.load(Relaxed) > 0, Relaxed);
+        self.progress().end_message();
     }
 
     /// Sends an event, waiting if the caller is behind. [`TurnEvent::End`] is not for backends to
     /// send: it is made from what `respond` returns.
-    pub async fn emit(&self, mut event: TurnEvent) {
-        match &mut event {
-            TurnEvent::Text(delta) if delta.is_empty() => return,
-            TurnEvent::Text(delta) => {
-                self.text_bytes.fetch_add(delta.len(), Relaxed);
-                if self.is_too_long() {
-                    return self.cancel.cancel();
-                }
-                if self.paragraph_due.swap(false, Relaxed) {
-                    delta.insert_str(0, "\n\n");
-                }
-            }
-            TurnEvent::ToolStart(_) => self.end_message(),
-            _ => {}
+    pub async fn emit(&self, event: TurnEvent) {
+        let text = self.progress().observe(&event);
+        if self.is_too_long() && matches!(event, TurnEvent::Text(_)) {
+            return self.cancel.cancel();
         }
-        self.events.send(event).await.ok();
+        if !text.is_empty() {
+            self.events.send(TurnEvent::Text(text)).await.ok();
+        }
+        if !matches!(event, TurnEvent::Text(_)) {
+            self.events.send(event).await.ok();
+        }
     }
 
     /// Asks the user and waits. No answer, or a cancelled turn, is a denial.
     pub async fn ask(&self, request: impl Into<ApprovalRequest>) -> Decision {
-        let _open = OpenApproval::new(&self.open_approvals);
+        let _pause = Pause::new(&self.pauses);
         let (answer, decision) = oneshot::channel();
         self.emit(TurnEvent::Approval(Approval { request: request.into(), answer })).await;
         self.unless_cancelled(decision).await.and_then(Result::ok).unwrap_or(Decision::Deny)
     }
 
+    /// Whether to let the agent's own retry after `error` go ahead, in `delay` if that is known.
+    /// So it is for a temporary error within [`patience`](crate::SessionOptions::patience), and the
+    /// user is then told.
+    pub async fn waits_out(&self, error: &BackendError, delay: Option<Duration>) -> bool {
+        if !self.progress().patience.allows(error, delay) {
+            return false;
+        }
+        let notice = self.progress().patience.wait(error, delay);
+        if let Some(notice) = notice {
+            self.emit(TurnEvent::Notice(notice)).await;
+        }
+        true
+    }
+
     /// Waits for a prompt offered in mid-turn. Cancel safe.
     pub async fn steered(&self) -> Steer {
-        match self.steers.lock().await.recv().await {
-            Some(steer) => steer,
-            None => std::future::pending().await,
+        let mut steers = self.steers.lock().await;
+        while let Some(steer) = steers.recv().await {
+            // Whoever closes the offer first has the prompt.
+            if steer.offer.retract() {
+                return steer;
+            }
         }
+        std::future::pending().await
     }
 
     /// Waits until the turn may have effects beyond its text; false if it is cancelled instead.
@@ -214,17 +252,27 @@ impl TurnContext {
         self.cancel.run_until_cancelled(work).await
     }
 
-    pub(crate) fn is_too_long(&self) -> bool {
-        self.text_bytes.load(Relaxed) > MAX_REPLY_BYTES
+    pub(crate) fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Cancels the turn once it has run for `limit`. The clock stands while the user is being asked.
+    /// Sleeps with the turn's clock held. False if the turn is cancelled meanwhile.
+    pub(crate) async fn pause(&self, delay: Duration) -> bool {
+        let _pause = Pause::new(&self.pauses);
+        self.unless_cancelled(tokio::time::sleep(delay)).await.is_some()
+    }
+
+    pub(crate) fn is_too_long(&self) -> bool {
+        self.progress().text_bytes > MAX_REPLY_BYTES
+    }
+
+    /// Cancels the turn once it has run for `limit`. The clock stands during each pause.
     pub(crate) async fn cancel_after(&self, mut limit: Duration) {
-        let mut approvals = self.open_approvals.subscribe();
+        let mut pauses = self.pauses.subscribe();
         loop {
-            approvals.wait_for(|open| *open == 0).await.ok();
+            pauses.wait_for(|open| *open == 0).await.ok();
             let since = tokio::time::Instant::now();
-            if tokio::time::timeout(limit, approvals.wait_for(|open| *open > 0)).await.is_err() {
+            if tokio::time::timeout(limit, pauses.wait_for(|open| *open > 0)).await.is_err() {
                 return self.cancel.cancel();
             }
             limit = limit.saturating_sub(since.elapsed());
@@ -232,16 +280,16 @@ impl TurnContext {
     }
 }
 
-struct OpenApproval<'a>(&'a watch::Sender<usize>);
+struct Pause<'a>(&'a watch::Sender<usize>);
 
-impl<'a> OpenApproval<'a> {
+impl<'a> Pause<'a> {
     fn new(count: &'a watch::Sender<usize>) -> Self {
         count.send_modify(|open| *open += 1);
         Self(count)
     }
 }
 
-impl Drop for OpenApproval<'_> {
+impl Drop for Pause<'_> {
     fn drop(&mut self) {
         self.0.send_modify(|open| *open -= 1);
     }

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use papercup_backend::{
     BackendError, BackendInfo, Capability, Effort, NativeId, PermissionMode, Prompt, Result,
-    SessionOptions, Setting, StopReason, TurnContext, TurnEvent, Usage, async_trait,
-    register_backend,
+    SessionOptions, Setting, StopReason, TurnContext, TurnEvent, async_trait, register_backend,
 };
 use serde_json::{Value, json};
 
 use crate::{
     BaseCliBackend, Cli, CliAgent, Exit, Keys, Launch, Lifetime, Pipes, Program, Session,
     json::text,
-    stream_json::{report_message, report_tool_results},
+    stream_json::{message_usage, report_message, report_tool_results},
     trust::Trust,
     user_settings,
 };
@@ -139,7 +138,7 @@ impl CliAgent for Amp {
                         };
                     }
                     if message["usage"].is_object() {
-                        turn.emit(TurnEvent::Usage(usage(message))).await;
+                        turn.emit(TurnEvent::Usage(message_usage(message))).await;
                     }
                 }
                 "user" if is_own => report_tool_results(message, turn).await,
@@ -207,18 +206,6 @@ fn without_mentions(text: &str) -> String {
         previous = letter;
     }
     safe
-}
-
-fn usage(message: &Value) -> Usage {
-    let tokens = |name: &str| message["usage"][name].as_u64().unwrap_or(0);
-    Usage {
-        model: message["model"].as_str().map(Into::into),
-        input_tokens: tokens("input_tokens"),
-        cache_read_tokens: tokens("cache_read_input_tokens"),
-        cache_write_tokens: tokens("cache_creation_input_tokens"),
-        output_tokens: tokens("output_tokens"),
-        ..Usage::default()
-    }
 }
 
 fn lost_thread(error: &str) -> Option<BackendError> {

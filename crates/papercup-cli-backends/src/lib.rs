@@ -24,14 +24,22 @@ mod gate;
 mod grants;
 #[cfg(any(feature = "amp", feature = "claude-code", feature = "codex", feature = "pi"))]
 mod json;
+#[cfg(any(feature = "acp", feature = "crush"))]
+mod ledger;
 #[cfg(any(feature = "acp", feature = "claude-code", feature = "codex"))]
 mod paths;
 #[cfg(feature = "pi")]
 mod pi;
+#[cfg(any(feature = "claude-code", feature = "codex"))]
+mod reset;
 #[cfg(any(feature = "acp", feature = "claude-code"))]
 mod secret_reads;
+#[cfg(any(feature = "acp", feature = "codex"))]
+mod silent_retry;
 #[cfg(any(feature = "amp", feature = "claude-code"))]
 mod stream_json;
+#[cfg(any(feature = "acp", feature = "claude-code", feature = "crush"))]
+mod totals;
 #[cfg(any(feature = "aider", feature = "crush"))]
 mod transcript;
 #[cfg(any(

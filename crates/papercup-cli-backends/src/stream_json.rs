@@ -1,6 +1,6 @@
 //! The messages of Claude Code's `stream-json`, which Amp writes too.
 
-use papercup_backend::{ToolCall, ToolCallId, ToolResult, TurnContext, TurnEvent};
+use papercup_backend::{ToolCall, ToolCallId, ToolResult, TurnContext, TurnEvent, Usage};
 use serde_json::Value;
 
 use crate::json::{list, text};
@@ -33,5 +33,17 @@ pub(crate) async fn report_tool_results(message: &Value, turn: &TurnContext) {
             is_error: block["is_error"] == true,
         };
         turn.emit(TurnEvent::ToolResult(result)).await;
+    }
+}
+
+pub(crate) fn message_usage(message: &Value) -> Usage {
+    let tokens = |name: &str| message["usage"][name].as_u64().unwrap_or(0);
+    Usage {
+        model: message["model"].as_str().map(Into::into),
+        input_tokens: tokens("input_tokens"),
+        cache_read_tokens: tokens("cache_read_input_tokens"),
+        cache_write_tokens: tokens("cache_creation_input_tokens"),
+        output_tokens: tokens("output_tokens"),
+        ..Usage::default()
     }
 }

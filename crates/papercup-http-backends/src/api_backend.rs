@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use papercup_backend::{
-    AgentBackend, BackendError, Capability, Effort, History, Model, NativeId, Notice, Prompt,
-    Readiness, Result, Resume, SessionOptions, StopReason, TurnContext, async_trait,
+    AgentBackend, BackendError, Billing, Capability, Effort, History, Model, NativeId, Notice,
+    Prompt, Readiness, Result, Resume, SessionOptions, StopReason, TurnContext, async_trait,
 };
 use papercup_tools::{ToolRunner, file_tools};
 use reqwest::Method;
@@ -16,6 +16,7 @@ use crate::{
     failure::{Failure, Kind},
     tool_loop::ToolLoop,
     transcript::Transcript,
+    truncation::TruncationWatch,
 };
 
 pub(crate) const CAPABILITIES: &[Capability] = &[
@@ -39,6 +40,8 @@ const MODELS_TO_SUGGEST: usize = 8;
 pub(crate) struct ApiBackend {
     endpoint: Arc<Endpoint>,
     default_model: Option<&'static str>,
+    billing: Billing,
+    truncates_silently: bool,
     uses_conversations: bool,
     session: Option<Session>,
     warm_up: JoinSet<()>,
@@ -53,12 +56,34 @@ pub(crate) struct Session {
     pub(crate) offers_tools: bool,
     pub(crate) transcript: Transcript,
     pub(crate) conversation: Option<Conversation>,
+    /// Whether the model's replies begin within a thought, with no tag to say so.
+    pub(crate) opens_in_thought: bool,
+    /// How much of the next request the server is likely to have cached.
+    pub(crate) cached_tokens: u64,
+    pub(crate) truncation: Option<TruncationWatch>,
 }
 
 impl ApiBackend {
     pub(crate) fn new(endpoint: Endpoint, default_model: Option<&'static str>) -> Self {
         let (endpoint, warm_up) = (endpoint.into(), JoinSet::new());
-        Self { endpoint, default_model, uses_conversations: false, session: None, warm_up }
+        let billing = Billing::ListPrice { provider: None, model: None };
+        Self {
+            endpoint,
+            default_model,
+            billing,
+            truncates_silently: false,
+            uses_conversations: false,
+            session: None,
+            warm_up,
+        }
+    }
+
+    pub(crate) fn with_silent_truncation(self, truncates_silently: bool) -> Self {
+        Self { truncates_silently, ..self }
+    }
+
+    pub(crate) fn with_billing(self, billing: Billing) -> Self {
+        Self { billing, ..self }
     }
 
     pub(crate) fn with_conversations(self) -> Self {
@@ -121,6 +146,9 @@ impl AgentBackend for ApiBackend {
         let files = file_tools(&options.directories, &options.private_paths);
         let tools = options.tools.iter().cloned().chain(files);
         self.session = Some(Session {
+            opens_in_thought: is_known_to_open_in_thought(&model),
+            cached_tokens: 0,
+            truncation: self.truncates_silently.then(TruncationWatch::default),
             model,
             system_prompt: options.system_prompt.clone().filter(|text| !text.trim().is_empty()),
             effort: options.effort,
@@ -148,6 +176,15 @@ impl AgentBackend for ApiBackend {
         Some(self.session.as_ref()?.transcript.history())
     }
 
+    fn billing(&self) -> Billing {
+        let mut billing = self.billing.clone();
+        if let Billing::ListPrice { model, .. } = &mut billing {
+            let chosen = self.session.as_ref().map(|session| session.model.as_str());
+            *model = chosen.or(self.default_model).map(Into::into);
+        }
+        billing
+    }
+
     async fn discard_turn(&mut self) -> Result<()> {
         self.session.as_mut().ok_or(BackendError::NotStarted)?.transcript.discard_turn();
         Ok(())
@@ -166,4 +203,11 @@ impl AgentBackend for ApiBackend {
     async fn stop(&mut self) {
         self.warm_up.shutdown().await;
     }
+}
+
+/// The open models whose chat templates write the `<think>` themselves.
+fn is_known_to_open_in_thought(model: &str) -> bool {
+    let model = model.to_ascii_lowercase();
+    let has = |part| model.contains(part);
+    has("qwq") || has("deepseek-r1") || (has("qwen") && has("thinking"))
 }

@@ -1,7 +1,7 @@
 //! `openai-compat` and its presets.
 
 use papercup_backend::{
-    AgentBackend, BackendConfig, BackendInfo, Result, Setting, register_backend,
+    AgentBackend, BackendConfig, BackendInfo, Billing, Result, Setting, register_backend,
 };
 
 use crate::{
@@ -52,6 +52,8 @@ struct Preset {
     key: Option<Setting>,
     model: Option<&'static str>,
     wire: &'static dyn Wire,
+    /// Whether it only passes requests on, to models that may cost money.
+    is_gateway: bool,
 }
 
 const PRESETS: &[Preset] = &[
@@ -62,7 +64,7 @@ const PRESETS: &[Preset] = &[
     },
     Preset::hosted("fireworks", "https://api.fireworks.ai/inference/v1", FIREWORKS_KEY),
     Preset::hosted("groq", "https://api.groq.com/openai/v1", GROQ_KEY),
-    Preset::local("litellm", "http://localhost:4000/v1"),
+    Preset::gateway("litellm", "http://localhost:4000/v1"),
     Preset::local("lm-studio", "http://localhost:1234/v1"),
     Preset::local("ollama", "http://localhost:11434/v1"),
     // On Chat Completions, OpenAI's newer models take tools only with reasoning off.
@@ -78,7 +80,18 @@ const PRESETS: &[Preset] = &[
 
 impl Preset {
     const fn local(name: &'static str, url: &'static str) -> Self {
-        Self { name, url, key: None, model: None, wire: &Chat { always_reasons: false } }
+        Self {
+            name,
+            url,
+            key: None,
+            model: None,
+            wire: &Chat { always_reasons: false },
+            is_gateway: false,
+        }
+    }
+
+    const fn gateway(name: &'static str, url: &'static str) -> Self {
+        Self { is_gateway: true, ..Self::local(name, url) }
     }
 
     const fn hosted(name: &'static str, url: &'static str, key: Setting) -> Self {
@@ -93,11 +106,25 @@ impl Preset {
         })
     }
 
+    fn is_at(&self, address: &Address) -> bool {
+        Address::parse(self.url, PROVIDER).is_ok_and(|home| home.same_origin(address))
+    }
+
+    /// A hosted service is known by its address, whether or not its preset was named.
+    fn billing(&self, address: &Address) -> Billing {
+        match PRESETS.iter().find(|preset| preset.key.is_some() && preset.is_at(address)) {
+            // It reports dollars.
+            Some(hosted) if hosted.name == "openrouter" => Billing::Reported,
+            Some(hosted) => Billing::ListPrice { provider: Some(hosted.name), model: None },
+            None if self.is_gateway => Billing::ListPrice { provider: None, model: None },
+            None => Billing::Free,
+        }
+    }
+
     /// The setting whose key may go to `address`.
     fn key_for(&self, address: &Address, config: &BackendConfig) -> Result<Setting> {
         let Some(own) = self.key else { return Ok(API_KEY) };
-        let home = Address::parse(self.url, PROVIDER)?;
-        if !address.same_origin(&home) {
+        if !self.is_at(address) {
             let (name, provider) = (self.name, PROVIDER.name);
             return Err(BASE_URL.invalid(format_args!(
                 "it is not the address of {name}, which {provider} names; unset one of the two"
@@ -105,8 +132,7 @@ impl Preset {
         }
         // With OPENAI_BASE_URL set, OPENAI_API_KEY is a gateway's key and not OpenAI's.
         let gateway = config.get(&OPENAI.base_url).filter(|_| own == OPENAI.key);
-        let is_home =
-            |url| Address::parse(url, OPENAI.base_url).is_ok_and(|a| a.same_origin(&home));
+        let is_home = |url| Address::parse(url, OPENAI.base_url).is_ok_and(|it| self.is_at(&it));
         let keys = if gateway.is_none_or(is_home) { &[own, API_KEY][..] } else { &[API_KEY] };
         keys.iter().copied().find(|key| config.get(key).is_some()).ok_or_else(|| {
             PROVIDER.invalid(format_args!("{} needs a key; set {}", self.name, keys[0].name))
@@ -117,9 +143,13 @@ impl Preset {
 fn create(config: &BackendConfig) -> Result<Box<dyn AgentBackend>> {
     let preset = match config.get(&PROVIDER) {
         Some(name) => Preset::named(name)?,
-        None => config.require(&BASE_URL).map(|_| &const { Preset::local("", "") })?,
+        None => config.require(&BASE_URL).map(|_| &const { Preset::gateway("", "") })?,
     };
     let address = Address::parse(config.get(&BASE_URL).unwrap_or(preset.url), BASE_URL)?;
     let key = preset.key_for(&address, config)?;
-    Ok(Box::new(ApiBackend::new(Endpoint::new(preset.wire, address, key, config)?, preset.model)))
+    let billing = preset.billing(&address);
+    let is_ollama = preset.name == "ollama" || Preset::named("ollama")?.is_at(&address);
+    let endpoint = Endpoint::new(preset.wire, address, key, config)?;
+    let backend = ApiBackend::new(endpoint, preset.model);
+    Ok(Box::new(backend.with_billing(billing).with_silent_truncation(is_ollama)))
 }

@@ -130,6 +130,8 @@ impl Endpoint {
             Kind::RateLimited => {
                 BackendError::RateLimited { message, retry_after: failure.retry_after }
             }
+            Kind::OutOfCredit => BackendError::OutOfCredit(message),
+            Kind::Unavailable => BackendError::Unavailable(format!("{url} answered: {message}")),
             Kind::Unreachable => BackendError::Disconnected(format!(
                 "cannot reach {url} ({message}); check that it is up, and {setting}"
             )),
@@ -156,8 +158,9 @@ impl Endpoint {
 
     /// A server's words, made fit to show: short, on one line, and without the key.
     pub(crate) fn quote(&self, words: &str) -> String {
-        // Local servers take any key, so a short one is likely to be an ordinary word.
-        let key = self.key.as_ref().map(ExposeSecret::expose_secret).filter(|key| key.len() >= 8);
+        // Local servers take any key, so it may be an ordinary word.
+        let key = self.key.as_ref().map(ExposeSecret::expose_secret);
+        let key = key.filter(|key| !papercup_backend::is_placeholder(key));
         let words = key.map_or_else(|| words.to_owned(), |key| words.replace(key, "[key]"));
         let words = words.chars().map(|c| if c.is_control() { ' ' } else { c });
         words.take(MAX_MESSAGE_CHARS).collect::<String>().trim().trim_end_matches('.').into()

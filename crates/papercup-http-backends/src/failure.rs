@@ -28,11 +28,14 @@ const OVERFLOW_PHRASES: &[&str] = &[
 pub(crate) enum Kind {
     Auth,
     RateLimited,
+    OutOfCredit,
     Overflow,
     NotFound,
     /// The server will not take this request.
     Rejected,
-    /// The server is in trouble.
+    /// The server says that it is overloaded, or a gateway that it is down.
+    Unavailable,
+    /// The server is in other trouble, which the request may have caused.
     Server,
     /// What answered is not the API.
     Foreign,
@@ -53,7 +56,8 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(kind: Kind, message: impl Display) -> Self {
-        let transient = matches!(kind, Kind::RateLimited | Kind::Server | Kind::Dropped);
+        let transient =
+            matches!(kind, Kind::RateLimited | Kind::Unavailable | Kind::Server | Kind::Dropped);
         Self { kind, message: message.to_string(), transient, retry_after: None }
     }
 
@@ -101,7 +105,9 @@ impl Failure {
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
         let kind = match status.map(|status| status.as_u16().into()).or(error["code"].as_u64()) {
             Some(401 | 403) => Kind::Auth,
-            Some(402 | 429) => Kind::RateLimited,
+            Some(402) => Kind::OutOfCredit,
+            _ if has(&["insufficient_quota", "credit balance is too low"]) => Kind::OutOfCredit,
+            Some(429) => Kind::RateLimited,
             Some(413) => Kind::Overflow,
             // Gemini answers a bad key with 400.
             _ if has(&["api_key_invalid", "invalid_api_key", "authentication_error"]) => Kind::Auth,
@@ -109,15 +115,15 @@ impl Failure {
             Some(404) => Kind::NotFound,
             // llama.cpp answers 500 to an image that its model cannot take.
             Some(500) if has(&["is not supported"]) => Kind::Rejected,
+            Some(502..=504 | 529) => Kind::Unavailable,
+            None if has(&["overloaded"]) => Kind::Unavailable,
             Some(408 | 409 | 500..) => Kind::Server,
             Some(400..) => Kind::Rejected,
-            _ if has(&["rate_limit", "insufficient_quota"]) => Kind::RateLimited,
+            _ if has(&["rate_limit"]) => Kind::RateLimited,
             _ if has(&["invalid_"]) => Kind::Rejected,
             _ => Kind::Server,
         };
         let mut failure = Self::new(kind, message);
-        failure.transient &= status != Some(StatusCode::PAYMENT_REQUIRED);
-        failure.transient &= !has(&["insufficient_quota"]);
         let mut delays = list(&error["details"]).iter().filter_map(|d| d["retryDelay"].as_str());
         failure.retry_after = delays.next().and_then(|delay| seconds(delay.strip_suffix('s')?));
         failure

@@ -4,6 +4,7 @@ mod api_backend;
 mod compat;
 mod conversation;
 mod endpoint;
+mod estimate;
 mod events;
 mod failure;
 mod providers;
@@ -11,6 +12,7 @@ mod recovery;
 mod retry;
 mod tool_loop;
 mod transcript;
+mod truncation;
 mod wire;
 
 pub use compat::OPENAI_COMPAT;

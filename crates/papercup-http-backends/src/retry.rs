@@ -1,4 +1,4 @@
-//! The retry policy. Somebody is waiting, so it gives up within seconds.
+//! The quick retries of one request, which even a call can afford. Longer waits are `Backend`'s.
 
 use std::time::Duration;
 

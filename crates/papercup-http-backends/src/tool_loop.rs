@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use papercup_backend::{BackendError, Notice, Prompt, Result, StopReason, TurnContext, TurnEvent};
+use papercup_backend::{
+    BackendError, Notice, Prompt, Result, StopReason, ThoughtFilter, TurnContext, TurnEvent,
+};
 use reqwest::{Method, header::CONTENT_TYPE};
 
 use crate::{
     api_backend::Session,
     endpoint::{Endpoint, send},
+    estimate,
     events::Events,
     failure::{Failure, Kind},
     recovery,
@@ -25,6 +28,16 @@ pub(crate) struct ToolLoop<'a> {
     pub(crate) session: &'a mut Session,
     pub(crate) prompt: &'a Prompt,
     pub(crate) turn: &'a TurnContext,
+}
+
+/// One request, and what has come of its reply.
+struct Attempt {
+    decoder: Box<dyn Decoder>,
+    thoughts: ThoughtFilter,
+    /// Whether the server may have begun work that it will bill.
+    is_billed: bool,
+    /// The size of the text so far, thoughts included.
+    reply_bytes: usize,
 }
 
 /// However the turn ends, even by being dropped, it leaves a history that can be sent.
@@ -112,19 +125,21 @@ impl ToolLoop<'_> {
         // Turns are dropped only once that has helped, so that an oversized prompt costs none.
         let mut first = 0;
         loop {
-            let mut decoder = self.endpoint.wire.decoder();
-            let outcome = turn.unless_cancelled(self.stream(first, &mut *decoder)).await;
-            if let Some(mut usage) = decoder.usage() {
-                usage.model.get_or_insert_with(|| self.session.model.clone());
-                turn.emit(TurnEvent::Usage(usage)).await;
+            let mut attempt = self.new_attempt();
+            let outcome = turn.unless_cancelled(self.stream(first, &mut attempt)).await;
+            if matches!(outcome, Some(Ok(()))) {
+                self.say(attempt.thoughts.finish()).await;
+                self.session.opens_in_thought |=
+                    ThoughtFilter::was_opened(&self.session.transcript.said);
             }
+            self.report_usage(first, &attempt).await;
             let spoke = !self.session.transcript.said.is_empty();
             if first > 0 && (spoke || matches!(outcome, Some(Ok(())))) {
                 self.drop_turns_before(first).await;
             }
             let failure = match outcome {
                 None => return Ok(None),
-                Some(Ok(())) => return Ok(Some(decoder.finish())),
+                Some(Ok(())) => return Ok(Some(attempt.decoder.finish())),
                 Some(Err(failure)) if spoke => return Err(failure),
                 Some(Err(failure)) => failure,
             };
@@ -150,8 +165,46 @@ impl ToolLoop<'_> {
         }
     }
 
-    /// Sends the history from the item `first` on, and reads until `decoder` has a whole message.
-    async fn stream(&mut self, first: usize, decoder: &mut dyn Decoder) -> Result<(), Failure> {
+    fn new_attempt(&self) -> Attempt {
+        let thoughts = if self.session.opens_in_thought {
+            ThoughtFilter::opened()
+        } else {
+            ThoughtFilter::default()
+        };
+        Attempt {
+            decoder: self.endpoint.wire.decoder(),
+            thoughts,
+            is_billed: false,
+            reply_bytes: 0,
+        }
+    }
+
+    async fn report_usage(&mut self, first: usize, attempt: &Attempt) {
+        let usage = match attempt.decoder.usage() {
+            Some(mut usage) => {
+                usage.model.get_or_insert_with(|| self.session.model.clone());
+                let is_caching = usage.prompt_tokens() > usage.input_tokens;
+                self.session.cached_tokens = if is_caching { usage.prompt_tokens() } else { 0 };
+                self.check_truncation(first, usage.prompt_tokens()).await;
+                usage
+            }
+            None if attempt.is_billed => estimate::usage(self.session, first, attempt.reply_bytes),
+            None => return,
+        };
+        self.turn.emit(TurnEvent::Usage(usage)).await;
+    }
+
+    async fn check_truncation(&mut self, first: usize, read: u64) {
+        let Some(mut watch) = self.session.truncation.take() else { return };
+        let notice = watch.check(estimate::prompt_tokens(self.session, first), read);
+        self.session.truncation = Some(watch);
+        if let Some(notice) = notice {
+            self.notify(notice).await;
+        }
+    }
+
+    /// Sends the history from the item `first` on, and reads until a whole message has come.
+    async fn stream(&mut self, first: usize, attempt: &mut Attempt) -> Result<(), Failure> {
         let session = &mut *self.session;
         let transcript = &mut session.transcript;
         let unsent = match &mut session.conversation {
@@ -170,9 +223,13 @@ impl ToolLoop<'_> {
         let path: Vec<_> = post.path.iter().map(String::as_str).collect();
         let request = self.endpoint.request(Method::POST, &path).await?.query(post.query);
         let request = request.header(CONTENT_TYPE, "application/json").body(post.body);
-        let mut events = Events::open(send(request).await?).await?;
+        // Set first, since a cancel can come while the server is still reading the prompt.
+        attempt.is_billed = true;
+        let opened = async { Events::open(send(request).await?).await }.await;
+        attempt.is_billed = opened.as_ref().err().is_none_or(|it| it.kind == Kind::Stalled);
+        let mut events = opened?;
         loop {
-            let event = match decoder.is_complete() {
+            let event = match attempt.decoder.is_complete() {
                 true => match tokio::time::timeout(LINGER, events.next()).await {
                     Ok(Ok(Some(event))) => event,
                     _ => return Ok(()),
@@ -181,10 +238,18 @@ impl ToolLoop<'_> {
                     Failure::new(Kind::Dropped, "the stream ended before the reply was complete")
                 })?,
             };
-            let text = decoder.feed(event)?;
-            self.turn.text(text.as_str()).await;
-            transcript.said += &text;
+            let text = attempt.decoder.feed(event)?;
+            attempt.reply_bytes += text.len();
+            if attempt.decoder.has_reasoning() {
+                attempt.thoughts.reasoning_came_apart();
+            }
+            self.say(attempt.thoughts.push(text)).await;
         }
+    }
+
+    async fn say(&mut self, text: String) {
+        self.turn.text(text.as_str()).await;
+        self.session.transcript.said += &text;
     }
 
     async fn drop_turns_before(&mut self, first: usize) {

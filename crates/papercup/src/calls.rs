@@ -31,9 +31,10 @@ impl Calls {
     pub(crate) fn new(context: &Context) -> Result<Self> {
         let settings = &context.settings;
         let models = SpeechModels::new(settings)?;
+        let budget = context.lazy_budget()?;
         Ok(Self {
-            ears: Ears::new(&models)?,
-            speech: Speech::new(&models)?,
+            ears: Ears::new(&models, &budget)?,
+            speech: Speech::new(&models, &budget)?,
             models,
             realtime: realtime(settings)?,
             mute_on_start: settings.flag(&settings::MUTE_ON_START)?,

@@ -1,8 +1,9 @@
 //! What every command starts from: folders, settings and backends.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     env,
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     num::NonZeroU32,
     path::{self, Path, PathBuf},
     sync::Arc,
@@ -75,6 +76,24 @@ impl Context {
         Ok(Store::open(&self.state_dir).await?)
     }
 
+    /// For speech servers, which are also used without a switchboard.
+    #[cfg(feature = "voice")]
+    pub(crate) fn lazy_budget(&self) -> Result<crate::speech_budget::LazyBudget> {
+        use futures_util::FutureExt;
+
+        let (folder, cap) = (self.state_dir.clone(), self.daily_cap()?);
+        let open = async move {
+            let store = Store::open(folder).await.map_err(|error| error.to_string())?;
+            Ok(Budget::new(store, cap))
+        };
+        Ok(open.boxed().shared())
+    }
+
+    fn daily_cap(&self) -> Result<Option<f64>> {
+        let cap = self.settings.get(&settings::DAILY_BUDGET).map(Budget::parse_usd);
+        cap.transpose().context(settings::DAILY_BUDGET.name)
+    }
+
     /// Make one for the process.
     pub(crate) async fn switchboard(&self) -> Result<Switchboard> {
         self.switchboard_with(Vec::new()).await
@@ -103,8 +122,9 @@ impl Context {
         if let Some(seconds) = settings.parse::<NonZeroU32>(&settings::TURN_TIMEOUT)? {
             config.turn_timeout = Duration::from_secs(seconds.get().into());
         }
-        let cap = settings.get(&settings::DAILY_BUDGET).map(Budget::parse_usd);
-        config.daily_cap_usd = cap.transpose().context(settings::DAILY_BUDGET.name)?;
+        config.daily_cap_usd = self.daily_cap()?;
+        #[cfg(feature = "voice")]
+        config.unpriced_models.extend(crate::speech_servers::unpriced_models(settings));
         config.extensions = self.extensions()?;
         #[cfg(unix)]
         {
@@ -125,25 +145,26 @@ impl Context {
         &self,
     ) -> impl Fn(&BackendInfo) -> BackendConfig + Send + Sync + use<> {
         let (settings, registry) = (self.settings.clone(), self.registry.clone());
+        let known = self.known_settings();
         let base = BackendConfig::default()
             .with_environment(env::vars_os())
             .with_state_dir(self.backends_dir());
         move |backend| {
-            let config = backend.settings.iter().fold(base.clone(), |config, setting| {
+            let mut config = backend.settings.iter().fold(base.clone(), |config, setting| {
                 config.with_setting(setting.name, settings.get(setting).unwrap_or_default())
             });
             // A key in an agent's environment can move it from a subscription to API billing.
-            if !settings
-                .list(&settings::SHARE_KEYS_WITH)
-                .any(|id| id.eq_ignore_ascii_case(backend.id))
-            {
-                return config;
+            let mut sharers = settings.list(&settings::SHARE_KEYS_WITH);
+            if sharers.any(|id| id.eq_ignore_ascii_case(backend.id)) {
+                // An address goes with its key, which must not reach another host.
+                let shared = registry.iter().flat_map(|other| other.settings);
+                config = config.with_environment(
+                    shared.filter_map(|setting| Some((setting.name, settings.get(setting)?))),
+                );
             }
-            // An address goes with its key, which must not reach another host.
-            let shared = registry.iter().flat_map(|other| other.settings);
-            config.with_environment(
-                shared.filter_map(|setting| Some((setting.name, settings.get(setting)?))),
-            )
+            let others = known.iter().filter(|setting| !backend.settings.contains(setting));
+            config.private_variables = credentials(others, &config.environment);
+            config
         }
     }
 
@@ -156,8 +177,8 @@ impl Context {
         config.check = self.settings.parse(&settings::EXTENSION_CHECK)?;
         config.environment =
             env::vars_os().filter(|(name, value)| !may_be_key(name, value)).collect();
-        for secret in known_settings(&self.registry).iter().filter(|setting| setting.secret) {
-            config.environment.remove(OsStr::new(secret.name));
+        for name in credentials(&self.known_settings(), &config.environment) {
+            config.environment.remove(&name);
         }
         let program = env::current_exe().context("cannot find papercup's own program")?;
         let env_file =
@@ -226,6 +247,18 @@ fn may_be_key(name: &OsStr, value: &OsStr) -> bool {
     Secrecy::of_name(&name.to_string_lossy()) == Secrecy::Likely
         && value.len() >= 16
         && !Path::new(value).is_absolute()
+}
+
+/// The variables of `environment` that set one of `settings` to a key, or to an address with a login.
+fn credentials<'a>(
+    settings: impl IntoIterator<Item = &'a Setting>,
+    environment: &BTreeMap<OsString, OsString>,
+) -> BTreeSet<OsString> {
+    let is_credential = |setting: &&Setting| {
+        let value = environment.get(OsStr::new(setting.name));
+        value.is_some_and(|value| setting.is_credential(&value.to_string_lossy()))
+    };
+    settings.into_iter().filter(is_credential).map(|setting| setting.name.into()).collect()
 }
 
 fn known_settings(registry: &Registry) -> Vec<Setting> {

@@ -16,6 +16,8 @@ mod screen;
 mod settings;
 mod signals;
 #[cfg(feature = "voice")]
+mod speech_budget;
+#[cfg(feature = "voice")]
 mod speech_engines;
 #[cfg(feature = "voice")]
 mod speech_models;

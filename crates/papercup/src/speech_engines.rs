@@ -16,6 +16,7 @@ use papercup_speech::{
 use tokio::sync::mpsc;
 
 use crate::{
+    speech_budget::LazyBudget,
     speech_models::SpeechModels,
     speech_servers::{self, Served},
 };
@@ -29,11 +30,11 @@ pub(crate) struct Ears {
 
 impl Ears {
     /// Checks the settings, and loads nothing yet.
-    pub(crate) fn new(models: &SpeechModels) -> Result<Self> {
+    pub(crate) fn new(models: &SpeechModels, budget: &LazyBudget) -> Result<Self> {
         let whisper = Lazy::new(models, |models| async move { models.whisper().await });
         let served = speech_servers::transcriber(&models.settings)?;
         let transcriber: Arc<dyn Transcriber> = match &served {
-            Some(served) => Arc::new(Fallback::new(served.engine.clone(), whisper.clone())),
+            Some(served) => Arc::new(Fallback::new(served.metered(budget), whisper.clone())),
             None => whisper.clone(),
         };
         Ok(Self { whisper, served, transcriber })
@@ -52,27 +53,32 @@ impl Ears {
 pub(crate) struct Speech {
     pub(crate) voices: Arc<Lazy<Voices>>,
     served: Option<Served<RemoteVoice>>,
+    budget: LazyBudget,
     pub(crate) synthesizer: Arc<dyn Synthesizer>,
 }
 
 impl Speech {
     /// Checks the settings, and loads nothing yet.
-    pub(crate) fn new(models: &SpeechModels) -> Result<Self> {
-        Ok(Self::with(models, speech_servers::voice(&models.settings)?))
+    pub(crate) fn new(models: &SpeechModels, budget: &LazyBudget) -> Result<Self> {
+        Ok(Self::with(models, speech_servers::voice(&models.settings)?, budget))
     }
 
     /// The same server, with other local voices.
     pub(crate) fn revoiced(&self, models: &SpeechModels) -> Self {
-        Self::with(models, self.served.clone())
+        Self::with(models, self.served.clone(), &self.budget)
     }
 
-    fn with(models: &SpeechModels, served: Option<Served<RemoteVoice>>) -> Self {
+    fn with(
+        models: &SpeechModels,
+        served: Option<Served<RemoteVoice>>,
+        budget: &LazyBudget,
+    ) -> Self {
         let voices = Lazy::new(models, |models| async move { models.voices().await });
         let synthesizer: Arc<dyn Synthesizer> = match &served {
-            Some(served) => Arc::new(Fallback::new(served.engine.clone(), voices.clone())),
+            Some(served) => Arc::new(Fallback::new(served.metered(budget), voices.clone())),
             None => voices.clone(),
         };
-        Self { voices, served, synthesizer }
+        Self { voices, served, budget: budget.clone(), synthesizer }
     }
 
     pub(crate) fn served_by(&self) -> Option<&str> {

@@ -1,56 +1,19 @@
 //! Which backends run which models, and at what price.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
+mod price;
+mod snapshot;
+mod speech;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use papercup_backend::{Backend, BackendInfo, Registry, Usage};
-use serde::{Deserialize, Serialize};
+use papercup_backend::{Backend, BackendInfo, Billing, Registry};
+use serde::Serialize;
 
+pub(crate) use self::price::Tariff;
+pub use self::{price::Price, speech::SpeechPrice};
+use self::{price::is_sold_by, snapshot::SNAPSHOT};
 use crate::{AgentError, Store, StoreError, Switchboard};
-
-/// Written by `cargo xtask prices`.
-static SNAPSHOT: LazyLock<Vec<Shipped>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("snapshot.json")).expect("the snapshot is valid")
-});
-
-/// A provider's list price in US dollars per million tokens, before any surcharge for long prompts.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Price {
-    /// Input that is not cached.
-    pub input: f64,
-    /// Output.
-    pub output: f64,
-    /// Input read from the cache, if that has its own price.
-    pub cache_read: Option<f64>,
-    /// Input written to the cache, if that has its own price.
-    pub cache_write: Option<f64>,
-}
-
-impl Price {
-    /// The price of `model`, if it is one of those that `backend`'s providers list.
-    pub(crate) fn listed(backend: &BackendInfo, model: &str) -> Option<Self> {
-        let offered = SNAPSHOT.iter().filter(|known| backend.providers.contains(&known.provider));
-        offered
-            .filter(|known| known.id == model || is_dated_form(model, known.id))
-            .map(|known| known.price)
-            .next()
-    }
-
-    /// What `usage` costs, in US dollars.
-    pub(crate) fn of(&self, usage: &Usage) -> f64 {
-        let parts = [
-            (usage.input_tokens, self.input),
-            (usage.cache_read_tokens, self.cache_read.unwrap_or(self.input)),
-            (usage.cache_write_tokens, self.cache_write.unwrap_or(self.input)),
-            (usage.output_tokens, self.output),
-        ];
-        parts.into_iter().map(|(tokens, price)| tokens as f64 * price / 1e6).sum()
-    }
-}
 
 /// What is known of one model.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -66,13 +29,6 @@ pub struct CatalogEntry {
     pub shutdown_date: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Shipped {
-    provider: &'static str,
-    id: &'static str,
-    price: Price,
-}
-
 /// The models in the shipped snapshot, and those that backends listed when last asked.
 #[derive(Debug, Clone)]
 pub struct Catalog(BTreeMap<String, CatalogEntry>);
@@ -83,18 +39,42 @@ impl Catalog {
     /// # Errors
     /// If the store cannot be read.
     pub async fn load(registry: &Registry, store: &Store) -> Result<Self, StoreError> {
+        Self::with_billing(registry, store, |_| Billing::default()).await
+    }
+
+    /// The catalog for a switchboard's backends as they are set up, so with the models and prices
+    /// of a preset's provider. It contacts nobody.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub async fn of(board: &Switchboard) -> Result<Self, StoreError> {
+        let billing =
+            |info: &_| board.create_backend(info).map(|it| it.billing()).unwrap_or_default();
+        Self::with_billing(board.registry(), board.store(), billing).await
+    }
+
+    async fn with_billing(
+        registry: &Registry,
+        store: &Store,
+        billing: impl Fn(&BackendInfo) -> Billing,
+    ) -> Result<Self, StoreError> {
         let mut catalog = Self(BTreeMap::new());
-        for model in SNAPSHOT.iter() {
-            let backends = registry.iter().filter(|info| info.providers.contains(&model.provider));
+        let backends: Vec<_> = registry.iter().map(|info| (info, billing(info))).collect();
+        for model in SNAPSHOT.text.iter().filter(|model| model.is_offered) {
+            let sellers = backends.iter().filter(|(info, it)| is_sold_by(info, it, model.provider));
             let entry = catalog.entry(model.id);
-            entry.backends.extend(backends.map(|info| info.id));
+            entry.backends.extend(sellers.map(|(info, _)| info.id));
             entry.price = Some(model.price);
         }
-        for (backend, model) in store.listed_models().await? {
-            let Ok(info) = registry.get(&backend) else { continue };
+        for (id, model) in store.listed_models().await? {
+            let Some((info, billing)) = backends.iter().find(|(info, _)| info.id == id) else {
+                continue;
+            };
             let entry = catalog.entry(&model.id);
             entry.backends.insert(info.id);
-            entry.price = entry.price.or(Price::listed(info, &model.id));
+            let tariff =
+                Tariff::find(info, billing, &model.id).filter(|_| *billing != Billing::Free);
+            entry.price = entry.price.or(tariff.map(|tariff| tariff.price()));
             entry.shutdown_date = model.shutdown_date.or(entry.shutdown_date.take());
         }
         catalog.0.retain(|_, entry| !entry.backends.is_empty());
@@ -141,11 +121,4 @@ impl Catalog {
             .entry(id.into())
             .or_insert_with(|| CatalogEntry { id: id.into(), ..Default::default() })
     }
-}
-
-/// Whether `id` is `family` followed by a date, as in `-20251001` or `-2026-03-05`.
-fn is_dated_form(id: &str, family: &str) -> bool {
-    let date = id.strip_prefix(family).and_then(|rest| rest.strip_prefix('-'));
-    let digits = date.unwrap_or_default().replace('-', "");
-    digits.len() == 8 && digits.bytes().all(|byte| byte.is_ascii_digit())
 }

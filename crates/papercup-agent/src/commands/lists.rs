@@ -49,7 +49,7 @@ async fn models(desk: &Desk, args: &Args) -> Result<Output> {
             true => Catalog::refresh(board, only.as_ref()).await,
             false => Vec::new(),
         };
-    let catalog = Catalog::load(board.registry(), board.store()).await?;
+    let catalog = Catalog::of(board).await?;
     let offered =
         catalog.iter().filter(|entry| only.is_none_or(|info| entry.backends.contains(info.id)));
     let lines = offered.map(|entry| {
@@ -85,6 +85,11 @@ async fn budget(desk: &Desk, args: &Args) -> Result<Output> {
         None => format!("Today: ${spent:.2}, with no cap"),
     }];
     lines.extend(today.iter().map(|(spender, spending)| format!("- {spender}: {spending}")));
+    if cap.is_some() {
+        let speaker = desk.agent().ok().map(|agent| (agent.status().backend, agent.billing()));
+        let gaps = desk.switchboard().cap_gaps_beside(speaker);
+        lines.extend(gaps.iter().map(|gap| format!("Note: {gap}.")));
+    }
     if asked.is_some_and(|asked| asked != cap) {
         lines.push(
             "The cap in BOT_DAILY_BUDGET_USD still holds; this command can only lower it.".into(),

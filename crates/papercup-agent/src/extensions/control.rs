@@ -204,11 +204,12 @@ impl Switchboard {
         });
         options.tool_policy.hooks.extend(self.audit_hook(extension.session));
         options.system_prompt = Some(extension.briefing());
+        options.patience = super::waiting::PATIENCE;
         options.accepted = self.consent(&info, &options).await?;
         Ok((info, options))
     }
 
-    fn extension_backend(&self, speaker: Option<&str>) -> Result<BackendInfo> {
+    pub(crate) fn extension_backend(&self, speaker: Option<&str>) -> Result<BackendInfo> {
         let editors = self.registry().iter().filter(|info| info.can(Capability::Edits));
         let editors = Registry::new(editors.copied())?;
         let found = match &self.config().extensions.backend {

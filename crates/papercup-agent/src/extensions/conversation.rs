@@ -1,19 +1,29 @@
 //! The turns of an extension's agent.
 
 use papercup_backend::{
-    Action, Approval, Backend, BackendInfo, Capability, Decision, Notice, Prompt, StopReason, Turn,
-    TurnEvent, TurnHandle, Usage,
+    Action, Approval, Backend, BackendInfo, Billing, Capability, Decision, Notice, Prompt,
+    StopReason, Turn, TurnEvent, TurnHandle, Usage,
 };
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{ExtensionId, script, worker::Run};
-use crate::{AgentError, Asker, Result, Spender, Spending, Store, Streaming, text::clip};
+use crate::{AgentError, Asker, Bulletin, Result, Spender, Spending, Store, Streaming, text::clip};
 
 /// More is kept than is shown, so that a key is never cut before it is redacted.
 const REPLY_BYTES: usize = 64 << 10;
 const SUMMARY_CHARS: usize = 6000;
 const NOTICES: usize = 8;
+
+/// What is kept while one turn's events are read.
+struct Reading {
+    info: BackendInfo,
+    billing: Billing,
+    /// The agent's text since its last tool call.
+    reply: String,
+    approvals: JoinSet<()>,
+    is_wait_announced: bool,
+}
 
 impl Run<'_> {
     /// Runs the agent until it has answered every message that waits for it.
@@ -44,10 +54,17 @@ impl Run<'_> {
             let texts = std::iter::once(prompt.text).chain(messages.into_iter().map(|m| m.1));
             prompt.text = texts.collect::<Vec<_>>().join("\n\n").trim_start().into();
 
+            let reading = Reading {
+                info,
+                billing: backend.billing(),
+                reply: String::new(),
+                approvals: JoinSet::new(),
+                is_wait_announced: false,
+            };
             let turn = backend.turn(prompt);
             let (handle, over) = (turn.handle(), CancellationToken::new());
             let read = async {
-                let end = self.read(&info, turn).await;
+                let end = self.read(reading, turn).await;
                 over.cancel();
                 end
             };
@@ -74,9 +91,8 @@ impl Run<'_> {
         }
     }
 
-    async fn read(&mut self, info: &BackendInfo, mut turn: Turn<'_>) -> Result<()> {
+    async fn read(&mut self, mut reading: Reading, mut turn: Turn<'_>) -> Result<()> {
         let (board, halt) = (self.board, self.halt);
-        let (mut reply, mut approvals) = (String::new(), JoinSet::new());
         // Why the turn was stopped from this side.
         let mut failure = None;
         let end = loop {
@@ -91,13 +107,14 @@ impl Run<'_> {
             let handled = match event {
                 None => break Ok(StopReason::Cancelled),
                 Some(TurnEvent::End(end)) => break end,
-                Some(event) => self.handle(info, event, &mut reply, &mut approvals).await,
+                Some(event) => self.handle(&mut reading, event).await,
             };
             if let Err(error) = handled {
                 failure.get_or_insert(error);
                 turn.cancel();
             }
         };
+        let Reading { info, reply, approvals, .. } = reading;
         approvals.join_all().await;
         self.extension.evidence.summary =
             clip(&board.redactor().known_only().redact(&reply), SUMMARY_CHARS);
@@ -110,27 +127,30 @@ impl Run<'_> {
         }
     }
 
-    async fn handle(
-        &mut self,
-        info: &BackendInfo,
-        mut event: TurnEvent,
-        reply: &mut String,
-        approvals: &mut JoinSet<()>,
-    ) -> Result<()> {
+    async fn handle(&mut self, reading: &mut Reading, mut event: TurnEvent) -> Result<()> {
         match event {
-            TurnEvent::Text(delta) if reply.len() < REPLY_BYTES => reply.push_str(&delta),
+            TurnEvent::Text(delta) if reading.reply.len() < REPLY_BYTES => {
+                reading.reply.push_str(&delta);
+                if self.extension.evidence.wait().is_some() {
+                    self.report_activity("thinking").await?;
+                }
+            }
             TurnEvent::ToolStart(_) => {
-                reply.clear();
+                reading.reply.clear();
+                reading.is_wait_announced = false;
                 self.board.redactor().event(&mut event);
                 let activity = Streaming::Summary.describe(&event).unwrap_or_default();
                 self.report_activity(&activity).await?;
             }
-            TurnEvent::Approval(approval) => self.ask(approval, approvals),
-            TurnEvent::Usage(usage) => self.spend(info, &usage).await?,
+            TurnEvent::Approval(approval) => self.ask(approval, &mut reading.approvals),
+            TurnEvent::Usage(usage) => self.spend(reading, &usage).await?,
             TurnEvent::NativeId(id) => {
                 self.board.store().set_conversation_id(self.extension.id, id).await?;
             }
-            TurnEvent::Notice(notice) => self.note(&notice),
+            TurnEvent::Notice(notice) => match notice.wait() {
+                Some(wait) => self.report_wait(wait, &mut reading.is_wait_announced).await?,
+                None => self.note(&notice),
+            },
             _ => {}
         }
         Ok(())
@@ -152,11 +172,24 @@ impl Run<'_> {
         approvals.spawn(board.see_to(session, asker, approval));
     }
 
-    async fn spend(&mut self, info: &BackendInfo, usage: &Usage) -> Result<()> {
-        let more = Spending::of(usage, Some(info));
+    async fn spend(&mut self, reading: &Reading, usage: &Usage) -> Result<()> {
+        let more = Spending::billed(usage, Some(&reading.info), &reading.billing);
+        let within_budget = self.board.budget().spend(Spender::Extensions, more).await;
         self.extension.evidence.spent += more;
         self.store_evidence().await?;
-        self.board.budget().spend(Spender::Extensions, more).await
+        if let Some(gap) = self.board.new_cap_gap(usage, more).await? {
+            let name = &self.extension.name;
+            let headline = format!("The daily cap cannot hold the extension {name}.");
+            let text = format!("{headline}\nNote: {gap}.");
+            self.announce(Bulletin { headline, text, follow_ups: self.extension.follow_ups() })
+                .await?;
+        }
+        within_budget
+    }
+
+    pub(super) async fn announce(&self, bulletin: Bulletin) -> Result<()> {
+        let session = self.extension.session;
+        Ok(self.board.store().publish(move |db| bulletin.post(db, session)).await?)
     }
 
     fn note(&mut self, notice: &Notice) {

@@ -23,6 +23,7 @@ mod script;
 mod stock;
 mod strays;
 mod tools;
+mod waiting;
 mod worker;
 mod worktree;
 

@@ -199,9 +199,10 @@ impl Switchboard {
         let line = |extension: &Extension| {
             let Extension { name, state, session_name, task, .. } = extension;
             let asks = waiting.iter().any(|approval| extension.asks(approval));
-            let asks = if asks { " and waiting for approval" } else { "" };
+            let wait = if asks { Some("waiting for approval") } else { extension.evidence.wait() };
+            let wait = wait.map(|wait| format!(" and {wait}")).unwrap_or_default();
             let task = clip(task.lines().next().unwrap_or_default(), 80);
-            format!("- `{name}`: {state}{asks}, from `{session_name}`: {task}")
+            format!("- `{name}`: {state}{wait}, from `{session_name}`: {task}")
         };
         let mut lines: Vec<_> = extensions.iter().take(LISTED).map(line).collect();
         match extensions.len() {

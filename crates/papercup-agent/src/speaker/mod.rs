@@ -1,16 +1,19 @@
 //! The handle that front ends hold. The work is done by a task of its own, in `worker`.
 
+mod amend;
 mod guess;
 mod notes;
 mod relay;
 mod reply;
 mod request;
 mod running;
+mod steer;
+mod tickets;
 mod worker;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use papercup_backend::{BackendInfo, Mode, Notice, PermissionMode};
+use papercup_backend::{BackendInfo, Billing, Mode, Notice, PermissionMode, Prompt};
 use tokio::sync::{
     mpsc::{self, error::TrySendError},
     oneshot,
@@ -18,11 +21,13 @@ use tokio::sync::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::{
+    amend::Progress,
     guess::Guess,
     reply::{Placement, Reply, Submission},
 };
 use self::{
     request::{Request, TurnRequest},
+    tickets::Tickets,
     worker::Worker,
 };
 use crate::{
@@ -67,12 +72,14 @@ struct Shared {
 #[derive(Debug)]
 struct State {
     status: Status,
+    billing: Billing,
     /// The parent of every unfinished turn's token.
     turns: CancellationToken,
     /// The newest message that has been queued in this process.
     last_queued: Option<MessageId>,
     /// The user has cancelled all messages up to this one.
     cancelled_through: Option<MessageId>,
+    tickets: Tickets,
 }
 
 /// How an agent is running now.
@@ -114,8 +121,14 @@ impl SpeakerAgent {
         let stopping = CancellationToken::new();
         tokio::spawn(board.clone().patrol_extensions(stopping.clone()));
         let turns = stopping.child_token();
-        let state =
-            State { status: running.status, turns, last_queued: None, cancelled_through: None };
+        let state = State {
+            status: running.status,
+            billing: running.backend.billing(),
+            turns,
+            last_queued: None,
+            cancelled_through: None,
+            tickets: Tickets::default(),
+        };
         let stopped = CancellationToken::new();
         let shared = Arc::new(Shared {
             board,
@@ -155,6 +168,10 @@ impl SpeakerAgent {
         self.0.shared.state().status
     }
 
+    pub(crate) fn billing(&self) -> Billing {
+        self.0.shared.state().billing.clone()
+    }
+
     /// A new feed of its approvals and bulletins. Unless somebody answers them, approvals time out.
     pub fn news(&self) -> NewsFeed {
         self.switchboard().store().news(self.id())
@@ -167,12 +184,7 @@ impl SpeakerAgent {
     /// or it cannot be stored. Nothing is then acted on.
     pub async fn turn(&self, message: impl Into<Submission>) -> Result<Reply> {
         let Submission { prompt, key, steer } = message.into();
-        if prompt.text.len() > MAX_PROMPT_BYTES {
-            return Err(AgentError::PromptTooLong);
-        }
-        if prompt.text.trim().is_empty() && prompt.images.is_empty() {
-            return Err(AgentError::EmptyPrompt);
-        }
+        check_prompt(&prompt)?;
         let board = self.switchboard();
         let _in_order = self.0.submitting.lock().await;
         let place = self.reserve()?;
@@ -299,7 +311,7 @@ impl SpeakerAgent {
         &self,
         place: mpsc::Permit<'_, Request>,
         message: MessageId,
-        prompt: papercup_backend::Prompt,
+        prompt: Prompt,
         steer: bool,
     ) -> Reply {
         let mut state = self.0.shared.state();
@@ -307,10 +319,21 @@ impl SpeakerAgent {
             if state.status.unfinished_turns == 0 { Placement::Next } else { Placement::Queued };
         state.status.unfinished_turns += 1;
         state.last_queued = Some(message);
+        state.tickets.add(message, prompt);
         let (outlet, reply) = Reply::channel(state.turns.child_token(), placement);
-        place.send(Request::Turn(TurnRequest { message, prompt, steer, outlet }));
+        place.send(Request::Turn(TurnRequest { message, steer, outlet }));
         reply
     }
+}
+
+fn check_prompt(prompt: &Prompt) -> Result<()> {
+    if prompt.text.len() > MAX_PROMPT_BYTES {
+        return Err(AgentError::PromptTooLong);
+    }
+    if prompt.text.trim().is_empty() && prompt.images.is_empty() {
+        return Err(AgentError::EmptyPrompt);
+    }
+    Ok(())
 }
 
 /// Finds an agent again without keeping it running.

@@ -1,16 +1,12 @@
 //! One turn in flight: passes its events on, and sees to what they ask for.
 
 use papercup_backend::{
-    Approval, Backend, BackendInfo, Capability, Notice, Prompt, StopReason, Turn, TurnEvent,
-    TurnHandle, Usage,
+    Approval, Backend, BackendInfo, Billing, Capability, Notice, Prompt, StopReason, Turn,
+    TurnEvent, Usage,
 };
 use tokio::task::JoinSet;
 
-use super::{
-    Shared,
-    reply::Outlet,
-    request::{Queue, Request, finish},
-};
+use super::{Shared, reply::Outlet, request::Queue, steer::steer};
 use crate::{
     AgentError, Asker, Result, Spender, Spending, StreamRedactor, Streaming, store::MessageId,
 };
@@ -82,12 +78,13 @@ impl<'a> Relay<'a> {
         let Self { mut events, queue } = self;
         let (info, shared, outlet) = (*backend.info(), events.shared, events.outlet);
         events.steps = backend.history().map(|_| Vec::new());
+        let billing = backend.billing();
         let turn = backend.tentative_turn(prompt);
         let (handle, mut joined) = (turn.handle(), Vec::new());
         let (over, watch_over) = tokio::sync::oneshot::channel::<()>();
         let read = async {
             let _over = over;
-            events.read(&info, turn).await
+            events.read(&info, &billing, turn).await
         };
         let control = async {
             match confirmation.await {
@@ -101,7 +98,7 @@ impl<'a> Relay<'a> {
                 }
             };
             match info.can(Capability::Steer) {
-                true => steer(shared, queue, &handle, &mut joined, over).await,
+                true => steer(shared, queue, &handle, &outlet.cancel, &mut joined, over).await,
                 false => over.await,
             }
         };
@@ -124,60 +121,13 @@ impl<'a> Relay<'a> {
     }
 }
 
-/// Offers waiting messages to the turn, in order, until one may not or is not taken.
-async fn steer(
-    shared: &Shared,
-    queue: &mut Queue,
-    turn: &TurnHandle,
-    joined: &mut Vec<MessageId>,
-    over: impl Future<Output = ()>,
-) {
-    let mut over = std::pin::pin!(over);
-    let mut is_over = false;
-    while !is_over {
-        tokio::select! {
-            biased;
-            () = &mut over => return,
-            request = queue.rest.recv() => match request {
-                Some(request) => queue.next = Some(request),
-                None => break,
-            },
-        }
-        let Some(Request::Turn(waiting)) = &queue.next else { break };
-        if !waiting.steer || waiting.outlet.cancel.is_cancelled() {
-            break;
-        }
-        // Marked first, or a crash after the agent took the message would have it run again.
-        let (store, message) = (shared.board.store(), waiting.message);
-        if let Err(error) = store.take(shared.session.id, message).await {
-            tracing::warn!("{error}");
-            break;
-        }
-        // The offer is seen through even if the turn is cancelled, or nobody would know its fate.
-        let mut offer = std::pin::pin!(turn.steer(waiting.prompt.clone()));
-        let taken = tokio::select! {
-            taken = &mut offer => taken,
-            () = &mut over => {
-                is_over = true;
-                offer.await
-            }
-        };
-        let Some(Request::Turn(taken)) = queue.next.take_if(|_| taken.is_ok()) else {
-            if let Err(error) = store.put_back(message).await {
-                tracing::warn!("{error}");
-            }
-            break;
-        };
-        joined.push(message);
-        finish(shared, taken.outlet, Ok(StopReason::Joined)).await;
-    }
-    if !is_over {
-        over.await;
-    }
-}
-
 impl Events<'_> {
-    async fn read(&mut self, info: &BackendInfo, mut turn: Turn<'_>) -> Result<StopReason> {
+    async fn read(
+        &mut self,
+        info: &BackendInfo,
+        billing: &Billing,
+        mut turn: Turn<'_>,
+    ) -> Result<StopReason> {
         for notice in std::mem::take(&mut self.notices) {
             self.send(TurnEvent::Notice(notice)).await;
         }
@@ -202,7 +152,7 @@ impl Events<'_> {
                     self.ask(approval);
                     continue;
                 }
-                TurnEvent::Usage(ref usage) => self.spend(info, usage).await,
+                TurnEvent::Usage(ref usage) => self.spend(info, billing, usage).await,
                 TurnEvent::NativeId(ref id) => {
                     self.shared.session.set_native_id(info.id, id.clone()).await.map_err(Into::into)
                 }
@@ -254,15 +204,11 @@ impl Events<'_> {
         self.approvals.spawn(board.see_to(session, Asker::Speaker, approval));
     }
 
-    async fn spend(&mut self, info: &BackendInfo, usage: &Usage) -> Result<()> {
-        let (budget, spending) = (self.shared.board.budget(), Spending::of(usage, Some(info)));
-        if spending.unpriced_tokens > 0
-            && budget.cap().await?.is_some()
-            && self.shared.board.first_time("unpriced")
-        {
-            let warning = "this model's price is not known, so the daily cap does not count it";
-            self.send(TurnEvent::Notice(Notice::new(warning))).await;
+    async fn spend(&mut self, info: &BackendInfo, billing: &Billing, usage: &Usage) -> Result<()> {
+        let (board, spending) = (&self.shared.board, Spending::billed(usage, Some(info), billing));
+        if let Some(gap) = board.new_cap_gap(usage, spending).await? {
+            self.send(TurnEvent::Notice(Notice::new(gap))).await;
         }
-        budget.spend(Spender::Speaker, spending).await
+        board.budget().spend(Spender::Speaker, spending).await
     }
 }

@@ -63,6 +63,7 @@ impl Running {
         notices.extend(board.add_server_tools(&info, &settings, &mut options).await);
         let tool_server = board.serve_tools(session.id, &info, &mut options).await?;
         notices.extend(backend.start(options, resume).await.map_err(AgentError::of(info.id))?);
+        notices.extend(board.new_cap_gaps(info, backend.billing()).await?);
         session.save_settings(settings).await?;
         Ok((
             Self { backend, tool_server, status, stored_history: None, handoff, retractable: None },

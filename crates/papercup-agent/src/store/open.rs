@@ -16,7 +16,7 @@ pub(super) const DATABASE: &str = "papercup.db";
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The format is the number of these that have run. Never change one that has been released.
-const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 pub(super) fn connect(folder: &Path) -> Result<Connection, StoreError> {
     // SQLite does not wait for another process that is switching the same file to WAL.

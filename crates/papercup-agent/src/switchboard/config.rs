@@ -37,6 +37,9 @@ pub struct SwitchboardConfig {
     pub approval_timeout: Duration,
     /// The most to spend in a day, in US dollars.
     pub daily_cap_usd: Option<f64>,
+    /// The paid models that the host uses beside the backends, such as for speech, and whose price
+    /// is not known. A user who sets a cap is told of them.
+    pub unpriced_models: Vec<String>,
     /// Tools for every speaker, in both modes.
     pub tools: Vec<Arc<dyn Tool>>,
     /// The error formatter and hooks for every tool that papercup runs.
@@ -70,6 +73,7 @@ impl Default for SwitchboardConfig {
             turn_timeout: SessionOptions::TURN_TIMEOUT,
             approval_timeout: Duration::from_secs(10 * 60),
             daily_cap_usd: None,
+            unpriced_models: Vec::new(),
             tools: Vec::new(),
             tool_policy: ToolPolicy::default(),
             audit_log: None,

@@ -38,7 +38,7 @@ struct Inner {
     redactor: Redactor,
     commands: Vec<Arc<dyn Command>>,
     slots: Mutex<HashMap<SessionId, Slot>>,
-    said_once: Mutex<HashSet<&'static str>>,
+    said_once: Mutex<HashSet<String>>,
     patrol: tokio::sync::Mutex<()>,
 }
 
@@ -196,13 +196,17 @@ impl Switchboard {
     }
 
     /// True once for each `topic`, for warnings that are not worth repeating.
-    pub(crate) fn first_time(&self, topic: &'static str) -> bool {
-        self.0.said_once.lock().unwrap_or_else(PoisonError::into_inner).insert(topic)
+    pub(crate) fn first_time(&self, topic: &str) -> bool {
+        self.0.said_once.lock().unwrap_or_else(PoisonError::into_inner).insert(topic.into())
     }
 
     /// One patrol does for all sessions, so the others wait until it has ended.
     pub(crate) async fn turn_to_patrol(&self) -> tokio::sync::MutexGuard<'_, ()> {
         self.0.patrol.lock().await
+    }
+
+    pub(crate) async fn running_agent(&self, session: SessionId) -> Option<SpeakerAgent> {
+        self.slot(session).lock().await.as_ref()?.upgrade().await
     }
 
     fn slot(&self, session: SessionId) -> Slot {

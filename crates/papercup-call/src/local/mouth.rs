@@ -215,6 +215,8 @@ fn apology(error: &BackendError) -> &'static str {
     match error {
         BackendError::Auth { .. } => "Sorry, the agent's key or login was refused.",
         BackendError::RateLimited { .. } => "Sorry, the agent has reached its rate limit.",
+        BackendError::Unavailable(_) => "Sorry, the agent's service is overloaded or down.",
+        BackendError::OutOfCredit(_) => "Sorry, the agent's account has no credit left.",
         BackendError::Timeout(_) => "Sorry, the agent took too long, so I stopped it.",
         _ => "Sorry, I could not get an answer from the agent.",
     }

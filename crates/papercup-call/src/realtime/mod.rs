@@ -199,6 +199,11 @@ impl Host<'_> {
                 return;
             }
             Event::Usage(usage) => return self.spend(self.prices.response(&usage)).await,
+            Event::EstimatedUsage(usage) => {
+                let mut spending = self.prices.response(&usage);
+                spending.estimated_usd = spending.usd;
+                return self.spend(spending).await;
+            }
             Event::TranscriptionUsage(usage) => {
                 return self.spend(self.prices.transcription(&usage)).await;
             }

@@ -14,8 +14,8 @@ use agent_client_protocol::{
 use papercup_backend::{BackendError, Effort, Result, ToolServer};
 use serde_json::json;
 
-use super::{Dialect, describe, failure, link::Link};
-use crate::{Pipes, Program, Session};
+use super::{Dialect, describe, failure, link::Link, usage::RunningCost};
+use crate::{Pipes, Program, Session, ledger::Ledger};
 
 /// An agent with one open session.
 pub(super) struct Conversation {
@@ -25,8 +25,8 @@ pub(super) struct Conversation {
     pub(super) takes_images: bool,
     /// A system prompt that could not be set, and that goes with the next prompt.
     pub(super) preamble: Option<String>,
-    /// The session's cost so far, in dollars; unknown after a resume until the agent has said.
-    pub(super) spent: Option<f64>,
+    pub(super) cost: RunningCost,
+    pub(super) ledger: Option<Ledger>,
     settings: Vec<SessionConfigOption>,
 }
 
@@ -42,7 +42,8 @@ impl Conversation {
             id: SessionId::new(session.id().map(ToString::to_string).unwrap_or_default()),
             takes_images: false,
             preamble: None,
-            spent: session.id().is_none().then_some(0.0),
+            cost: RunningCost::new(session.id().is_some()),
+            ledger: None,
             settings: Vec::new(),
         };
         let client = Implementation::new("papercup", env!("CARGO_PKG_VERSION"));

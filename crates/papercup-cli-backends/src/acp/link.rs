@@ -33,7 +33,7 @@ pub(super) type ReadLog = fn(&str) -> Option<BackendError>;
 pub(super) enum Incoming<T> {
     Message(Message),
     /// The agent has logged a failure, and may yet get over it.
-    Setback,
+    Setback(BackendError),
     Answer(Answer<T>),
 }
 
@@ -141,7 +141,7 @@ impl Link {
                 },
                 line = self.transport.move_one_message() => {
                     match line?.as_deref().and_then(self.read_log) {
-                        Some(BackendError::Failed(_)) => return Ok(Incoming::Setback),
+                        Some(failure) if is_retried(&failure) => return Ok(Incoming::Setback(failure)),
                         Some(hopeless) => return Err(hopeless),
                         None => {}
                     }
@@ -149,6 +149,11 @@ impl Link {
             }
         }
     }
+}
+
+/// Whether an agent that has logged this may still finish its turn.
+fn is_retried(failure: &BackendError) -> bool {
+    failure.is_temporary() || matches!(failure, BackendError::Failed(_))
 }
 
 struct Transport {

@@ -6,19 +6,22 @@ mod custom;
 mod gemini;
 mod link;
 mod opencode;
+mod opencode_record;
 mod permission;
 mod turn;
+mod usage;
 
 use agent_client_protocol::{Error, ErrorCode};
 use papercup_backend::{
-    AgentBackend, BackendConfig, BackendError, Model, PermissionMode, Prompt, Result,
+    AgentBackend, BackendConfig, BackendError, Billing, Model, PermissionMode, Prompt, Result,
     SessionOptions, StopReason, TurnContext, async_trait,
 };
 
 use self::conversation::Conversation;
 pub use self::{custom::ACP, gemini::GEMINI_CLI, opencode::OPENCODE_CLI};
 use crate::{
-    BaseCliBackend, Cli, CliAgent, Launch, Lifetime, Pipes, Program, Session, gate, grants::Grants,
+    BaseCliBackend, Cli, CliAgent, Launch, Lifetime, Pipes, Program, Session,
+    file_server::FileServer, grants::Grants, ledger::Ledger,
 };
 
 /// What the protocol leaves to each agent.
@@ -32,6 +35,8 @@ trait Dialect: Send + Sync + 'static {
     const MODE: Option<&'static str> = None;
     /// The files that the agent reads, unasked, from each subfolder above a file that it reads.
     const READ_ALONGSIDE: &'static [&'static str] = &[];
+    /// Whether [`ledger`](Self::ledger) gives one.
+    const HAS_LEDGER: bool = false;
 
     fn program(&self) -> Program;
 
@@ -41,9 +46,19 @@ trait Dialect: Send + Sync + 'static {
 
     fn launch(&self, session: &Session, launch: &mut Launch) -> Result<()>;
 
+    /// The file tools that it was given, if one of them can need approval.
+    fn file_server(&mut self) -> Option<&mut FileServer> {
+        None
+    }
+
     /// Finds a failure in a thought, or in a line that is no part of the protocol. That is the only
     /// sign that some agents give while they retry for minutes.
     fn find_failure(_text: &str) -> Option<BackendError> {
+        None
+    }
+
+    /// Where the agent records each model call of the session `id`, if that is known.
+    fn ledger(&self, _id: &str) -> Option<Ledger> {
         None
     }
 
@@ -80,7 +95,13 @@ impl<D: Dialect> CliAgent for AcpAgent<D> {
     }
 
     async fn connect(&mut self, pipes: Pipes, session: &mut Session) -> Result<Conversation> {
-        Conversation::open::<D>(pipes, self.program(), session).await
+        let mut conversation = Conversation::open::<D>(pipes, self.program(), session).await?;
+        conversation.ledger = self.dialect.ledger(&conversation.id.to_string());
+        if let Some(ledger) = &conversation.ledger {
+            // What it holds already was reported by earlier processes.
+            ledger.read_new().await;
+        }
+        Ok(conversation)
     }
 
     async fn run_turn(
@@ -90,7 +111,15 @@ impl<D: Dialect> CliAgent for AcpAgent<D> {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        turn::run::<D>(conversation, &mut self.grants, session, prompt, turn).await
+        let work = turn::run::<D>(conversation, &mut self.grants, session, prompt, turn);
+        match self.dialect.file_server() {
+            Some(files) => files.during(turn, work).await,
+            None => work.await,
+        }
+    }
+
+    fn billing(&self) -> Billing {
+        if D::HAS_LEDGER { Billing::Reported } else { Billing::ReportedLate }
     }
 
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {
@@ -113,23 +142,6 @@ fn describe(error: &Error) -> String {
         Some(details) => format!("{}: {details}", error.message),
         None => error.message.clone(),
     }
-}
-
-/// Whether a confined session can have a tool that searches the content of whole folders. If not,
-/// the user is told.
-async fn may_search(session: &mut Session) -> bool {
-    let options = &session.options;
-    let mut private = Vec::new();
-    for directory in options.directories.iter().filter(|_| options.lookup_only()) {
-        let directory = gate::resolve(directory).await.unwrap_or_else(|| directory.clone());
-        private.extend(gate::private_paths_in(&directory, options).await);
-    }
-    let Some(private) = private.first() else { return true };
-    session.notify(format!(
-        "the agent can read and list files but not search them, since {} is inside the project",
-        private.display()
-    ));
-    false
 }
 
 fn is_bypassed(options: &SessionOptions) -> bool {

@@ -10,9 +10,14 @@ use serde_json::{Map, Value, json};
 use tokio::fs;
 use uuid::Uuid;
 
-use super::{Dialect, is_bypassed, may_search};
+use super::{
+    Dialect, is_bypassed,
+    opencode_record::{SessionTotals, database_path},
+    permission::may_go_unasked,
+};
 use crate::{
-    Cli, IDLE_TIMEOUT, Keys, Launch, Program, Session, gate::path_in_project, trust::Trust,
+    Cli, IDLE_TIMEOUT, Keys, Launch, Program, Session, file_server::FileServer, ledger::Ledger,
+    trust::Trust,
 };
 
 const TRUST_PROJECT: Setting = Setting::plain(
@@ -56,13 +61,15 @@ fn program() -> Program {
 
 pub(super) struct OpenCode {
     trust: Trust,
-    may_search: bool,
+    database: Option<PathBuf>,
+    files: Option<FileServer>,
     /// Named one by one, since OpenCode skips them along with the project's config.
     project_instructions: Option<PathBuf>,
 }
 
 #[async_trait]
 impl Dialect for OpenCode {
+    const HAS_LEDGER: bool = true;
     const MODE: Option<&'static str> = Some(AGENT);
     const READ_ALONGSIDE: &'static [&'static str] = &["AGENTS.md", "CLAUDE.md", "CONTEXT.md"];
 
@@ -70,8 +77,10 @@ impl Dialect for OpenCode {
         program()
     }
 
-    async fn prepare(&mut self, _cli: &Cli, session: &mut Session) -> Result<()> {
-        self.may_search = may_search(session).await;
+    async fn prepare(&mut self, cli: &Cli, session: &mut Session) -> Result<()> {
+        self.files =
+            FileServer::start(&FileServer::SEARCH_TOOLS, Vec::new(), &session.options).await?;
+        self.database = database_path(cli);
         self.project_instructions = None;
         if self.trust.covers(&session.options) {
             return Ok(());
@@ -86,7 +95,7 @@ impl Dialect for OpenCode {
         }
         for path in Self::READ_ALONGSIDE.iter().map(|name| session.working_dir().join(name)) {
             if fs::try_exists(&path).await.unwrap_or(false)
-                && path_in_project(&path, &session.options).await.is_some()
+                && may_go_unasked(&path, &session.options).await
             {
                 self.project_instructions.get_or_insert(path);
             }
@@ -111,6 +120,14 @@ impl Dialect for OpenCode {
         if let Value::Object(agents) = config.entry("agent").or_insert(json!({})) {
             let permission = self.permissions(options);
             agents.insert(AGENT.into(), json!({"mode": "primary", "permission": permission}));
+        }
+        if let Some(files) = self.files.as_ref().map(FileServer::address)
+            && let Value::Object(servers) = config.entry("mcp").or_insert(json!({}))
+        {
+            let headers = json!({"Authorization": files.authorization()});
+            let entry =
+                json!({"type": "remote", "url": files.url, "headers": headers, "oauth": false});
+            servers.insert(FileServer::NAME.into(), entry);
         }
         if let Value::Object(flags) = config.entry("experimental").or_insert(json!({})) {
             // Otherwise a denial ends the turn without a word.
@@ -143,6 +160,10 @@ impl Dialect for OpenCode {
             .then(|| program().error(None, error.trim_matches('"')))
     }
 
+    fn ledger(&self, id: &str) -> Option<Ledger> {
+        Some(Ledger::new(SessionTotals::new(self.database.as_ref()?, id)))
+    }
+
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {
         match cli.output(["models"]).await? {
             (list, exit) if exit.success() => Ok(list.lines().map(Model::new).collect()),
@@ -154,7 +175,7 @@ impl Dialect for OpenCode {
 impl OpenCode {
     fn new(config: &BackendConfig) -> Result<Self> {
         let trust = Trust::new(TRUST_PROJECT, config)?;
-        Ok(Self { trust, may_search: false, project_instructions: None })
+        Ok(Self { trust, database: None, files: None, project_instructions: None })
     }
 
     /// No flag keeps OpenCode from running a project's plugins, not even `--pure`. They are looked
@@ -182,11 +203,12 @@ impl OpenCode {
         }
         // Its own check follows links out of the project, so a confined session asks us each time.
         let read = if options.lookup_only() { "ask" } else { "allow" };
+        let search = if options.lookup_only() { "deny" } else { "allow" };
         let mut rules = json!({
             "*": otherwise,
             "external_directory": outside,
-            "glob": read,
-            "grep": if self.may_search { read } else { "deny" },
+            "glob": search,
+            "grep": search,
             "read": read,
             "todowrite": if options.lookup_only() { "deny" } else { "allow" },
             // A sub-agent would go by the global permissions, and questions have no way to the user.
@@ -195,6 +217,9 @@ impl OpenCode {
         });
         for tool in options.tools.iter().filter(|_| options.tool_server.is_some()) {
             rules[format!("{}_{}", ToolServer::NAME, tool.spec().name)] = "allow".into();
+        }
+        for tool in FileServer::SEARCH_TOOLS.iter().filter(|_| self.files.is_some()) {
+            rules[format!("{}_{tool}", FileServer::NAME)] = "allow".into();
         }
         rules
     }

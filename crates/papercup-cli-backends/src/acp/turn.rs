@@ -9,10 +9,9 @@ use agent_client_protocol::v1::schema::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use papercup_backend::{
-    BackendError, Cost, NativeId, Notice, Prompt, Result, SessionOptions, StopReason, TurnContext,
-    TurnEvent, Usage,
+    BackendError, NativeId, Notice, Prompt, Result, SessionOptions, StopReason, TurnContext,
+    TurnEvent,
 };
-use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
 use super::{
@@ -22,7 +21,7 @@ use super::{
     link::{Incoming, Message, Question},
     permission,
 };
-use crate::{Session, grants::Grants};
+use crate::{Session, grants::Grants, silent_retry::SilentRetry};
 
 /// Agents trim a prompt before they look for a command at its start, but leave this character.
 const WORD_JOINER: char = '\u{2060}';
@@ -38,6 +37,39 @@ pub(super) async fn run<D: Dialect>(
     prompt: &Prompt,
     turn: &TurnContext,
 ) -> Result<StopReason> {
+    let ledger = conversation.ledger.clone();
+    let exchange = exchange::<D>(conversation, grants, session, prompt, turn);
+    let (response, is_counted) = match ledger {
+        Some(ledger) => ledger.report_during(turn, exchange).await,
+        None => (exchange.await, false),
+    };
+    let model = conversation.model();
+    let usage = conversation.cost.end_turn(response.as_ref().ok(), model);
+    // The ledger is empty if this version of the agent keeps it in another form.
+    if let Some(usage) = usage.filter(|_| !is_counted) {
+        turn.emit(TurnEvent::Usage(usage)).await;
+    }
+    let reason = match response?.stop_reason {
+        schema::StopReason::Cancelled => return Ok(StopReason::Cancelled),
+        schema::StopReason::MaxTokens | schema::StopReason::MaxTurnRequests => {
+            StopReason::Truncated
+        }
+        schema::StopReason::Refusal => StopReason::Refused,
+        _ => StopReason::Finished,
+    };
+    conversation.preamble = None;
+    session.set_id(NativeId::new(conversation.id.to_string()), turn).await;
+    Ok(reason)
+}
+
+/// Sends the prompt, and relays what the agent does until it answers.
+async fn exchange<D: Dialect>(
+    conversation: &mut Conversation,
+    grants: &mut Grants,
+    session: &mut Session,
+    prompt: &Prompt,
+    turn: &TurnContext,
+) -> Result<PromptResponse> {
     let id = conversation.id.clone();
     let request = PromptRequest::new(id.clone(), content(conversation, session, prompt));
     let mut answer = pin!(conversation.link.agent.send_request(request).block_task());
@@ -45,7 +77,7 @@ pub(super) async fn run<D: Dialect>(
     let mut interrupted = false;
     // Requests for permission, in order, and when the first stops waiting.
     let (mut held, mut deadline) = (VecDeque::<Box<Question>>::new(), Instant::now());
-    let response = loop {
+    loop {
         let can_wait = !interrupted && Instant::now() < deadline && held.len() <= MOST_HELD;
         if let Some(question) =
             held.pop_front_if(|it| !can_wait || !reply.calls.is_early(&it.request.tool_call))
@@ -64,17 +96,32 @@ pub(super) async fn run<D: Dialect>(
             }
             incoming = conversation.link.next(&mut answer) => incoming?,
             () = sleep_until(deadline), if !held.is_empty() => continue,
+            failure = reply.retry.overdue() => return Err(failure),
         };
         match incoming {
             Incoming::Answer(answer) => {
-                break answer.map_err(|error| failure(&conversation.program, &error))?;
+                let mut response =
+                    answer.map_err(|error| failure(&conversation.program, &error))?;
+                if interrupted {
+                    response.stop_reason = schema::StopReason::Cancelled;
+                }
+                return Ok(response);
             }
-            Incoming::Setback => reply.tell_of_retry(turn).await,
+            Incoming::Setback(failure) => reply.sit_out_retry(failure, turn).await?,
             Incoming::Message(Message::Update(update)) if update.session_id == id => {
                 if has_reached_the_model(&update.update) {
                     session.set_id(NativeId::new(id.to_string()), turn).await;
                 }
-                reply.observe::<D>(update.update, turn).await?;
+                if conversation.ledger.is_none()
+                    && matches!(update.update, SessionUpdate::ToolCall(_))
+                    && let Some(usage) = conversation.cost.take()
+                {
+                    turn.emit(TurnEvent::Usage(usage)).await;
+                }
+                match update.update {
+                    SessionUpdate::UsageUpdate(usage) => conversation.cost.update(usage),
+                    update => reply.observe::<D>(update, turn).await?,
+                }
             }
             Incoming::Message(Message::Update(_)) => {}
             Incoming::Message(Message::Permission(question)) => {
@@ -84,22 +131,7 @@ pub(super) async fn run<D: Dialect>(
                 held.push_back(question);
             }
         }
-    };
-    let reason = match response.stop_reason {
-        _ if interrupted => return Ok(StopReason::Cancelled),
-        schema::StopReason::Cancelled => StopReason::Cancelled,
-        schema::StopReason::MaxTokens | schema::StopReason::MaxTurnRequests => {
-            StopReason::Truncated
-        }
-        schema::StopReason::Refusal => StopReason::Refused,
-        _ => StopReason::Finished,
-    };
-    conversation.preamble = None;
-    session.set_id(NativeId::new(id.to_string()), turn).await;
-    if let Some(usage) = usage(&response, reply.spent, conversation) {
-        turn.emit(TurnEvent::Usage(usage)).await;
     }
-    Ok(reason)
 }
 
 fn content(
@@ -137,8 +169,7 @@ fn has_reached_the_model(update: &SessionUpdate) -> bool {
 struct Reply {
     calls: Calls,
     message: Option<MessageId>,
-    /// The session's cost so far, in dollars.
-    spent: Option<f64>,
+    retry: SilentRetry,
     has_told_of_retry: bool,
 }
 
@@ -148,6 +179,7 @@ impl Reply {
         update: SessionUpdate,
         turn: &TurnContext,
     ) -> Result<()> {
+        self.retry.end();
         let call = match update {
             SessionUpdate::ToolCall(call) => call.into(),
             SessionUpdate::ToolCallUpdate(update) => update,
@@ -160,17 +192,10 @@ impl Reply {
                 return Ok(());
             }
             SessionUpdate::AgentThoughtChunk(chunk) => {
-                match text_of(&chunk.content).and_then(D::find_failure) {
-                    Some(BackendError::Failed(_)) => self.tell_of_retry(turn).await,
-                    Some(hopeless) => return Err(hopeless),
-                    None => {}
-                }
-                return Ok(());
-            }
-            SessionUpdate::UsageUpdate(usage) => {
-                let dollars = usage.cost.filter(|cost| cost.currency == "USD");
-                self.spent = dollars.map(|cost| cost.amount);
-                return Ok(());
+                return match text_of(&chunk.content).and_then(D::find_failure) {
+                    Some(failure) => self.sit_out_retry(failure, turn).await,
+                    None => Ok(()),
+                };
             }
             _ => return Ok(()),
         };
@@ -180,11 +205,17 @@ impl Reply {
         Ok(())
     }
 
-    async fn tell_of_retry(&mut self, turn: &TurnContext) {
-        if !std::mem::replace(&mut self.has_told_of_retry, true) {
+    /// Fails if the agent's own retry is not worth waiting for.
+    async fn sit_out_retry(&mut self, failure: BackendError, turn: &TurnContext) -> Result<()> {
+        if turn.waits_out(&failure, None).await {
+            self.retry.begin(failure);
+        } else if !matches!(failure, BackendError::Failed(_) | BackendError::Unavailable(_)) {
+            return Err(failure);
+        } else if !std::mem::replace(&mut self.has_told_of_retry, true) {
             let notice = Notice::new("the agent had no answer from the model, and may try again");
             turn.emit(TurnEvent::Notice(notice)).await;
         }
+        Ok(())
     }
 
     async fn decide<D: Dialect>(
@@ -211,31 +242,4 @@ impl Reply {
         };
         responder.respond(RequestPermissionResponse::new(outcome)).ok();
     }
-}
-
-fn usage(
-    response: &PromptResponse,
-    spent: Option<f64>,
-    conversation: &mut Conversation,
-) -> Option<Usage> {
-    let before = std::mem::replace(&mut conversation.spent, spent);
-    // A model with no known price, or a subscription, shows as nothing spent.
-    let dollars = spent.zip(before).map(|(now, before)| now - before).filter(|usd| *usd > 0.0);
-    let tokens = response.usage.as_ref()?;
-    let read = tokens.cached_read_tokens.unwrap_or(0);
-    let written = tokens.cached_write_tokens.unwrap_or(0);
-    let cached = read.saturating_add(written);
-    // Some agents count cached tokens as input too, which the total gives away.
-    let apart = tokens.input_tokens.saturating_add(tokens.output_tokens).saturating_add(cached);
-    let overlap = if tokens.total_tokens < apart { cached } else { 0 };
-    let by_gemini =
-        json!(response.meta)["quota"]["model_usage"][0]["model"].as_str().map(Into::into);
-    Some(Usage {
-        model: conversation.model().or(by_gemini),
-        input_tokens: tokens.input_tokens.saturating_sub(overlap),
-        cache_read_tokens: read,
-        cache_write_tokens: written,
-        output_tokens: tokens.output_tokens.saturating_add(tokens.thought_tokens.unwrap_or(0)),
-        cost: dollars.map_or(Cost::Unknown, Cost::Usd),
-    })
 }

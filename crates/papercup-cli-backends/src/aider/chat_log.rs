@@ -1,5 +1,8 @@
 //! Aider's chat history file. Unlike its standard output, this tells the model's words from its own.
 
+use papercup_backend::Usage;
+
+use super::usage;
 use crate::transcript::Exchange;
 
 const PROMPT_MARK: &str = "#### ";
@@ -33,11 +36,15 @@ pub(super) struct Run {
     pub(super) remarks: Vec<String>,
     /// The files that were changed.
     pub(super) edited: Vec<String>,
+    /// One for each model call.
+    pub(super) usage: Vec<Usage>,
 }
 
 impl Run {
     pub(super) fn parse(log: &str) -> Self {
         let mut run = Self::default();
+        // With a cache, the report of a call takes two lines, of which neither looks like Aider's.
+        let log = log.replace(" received.\nCost: $", " received. Cost: $");
         let mut lines = log.lines().peekable();
         while let Some(line) = lines.next_if(|line| own(PROMPT_MARK, line).is_none()) {
             run.banner.extend(own("> ", line).map(Into::into));
@@ -54,6 +61,7 @@ impl Run {
                 run.add_reply(&message);
             }
             run.edited.extend(remark.strip_prefix("Applied edit to ").map(Into::into));
+            run.usage.extend(usage::parse(remark, usage::model(&run.banner)));
             run.remarks.push(remark.into());
         }
         run.add_reply(&message);
@@ -84,4 +92,25 @@ fn own<'a>(mark: &str, line: &'a str) -> Option<&'a str> {
 
 fn is_api_error(remark: &str) -> bool {
     remark.starts_with("litellm.")
+}
+
+#[cfg(test)]
+mod tests {
+    use papercup_backend::Cost;
+
+    use super::*;
+
+    #[test]
+    fn a_report_on_two_lines_is_usage_and_no_part_of_the_reply() {
+        let run = Run::parse(
+            "#### Hi  \n\nHello.\n\n> Tokens: 12k sent, 1.5k cache write, 500 cache hit, 7 received.\n\
+             Cost: $0.04 message, $0.09 session.  \n",
+        );
+        assert_eq!(run.replies, ["Hello."]);
+        let [usage] = &run.usage[..] else { panic!("{run:?}") };
+        assert_eq!(
+            (usage.input_tokens, usage.output_tokens, usage.cost),
+            (10_000, 7, Cost::Usd(0.04))
+        );
+    }
 }

@@ -9,6 +9,8 @@ const ALWAYS: &[&str] = &[
     "--yes-always",
     "--no-pretty",
     "--no-fancy-input",
+    // When it streams, it guesses the tokens and leaves out the reasoning.
+    "--no-stream",
     // It would say yes to each of these by itself.
     "--no-analytics",
     "--no-check-update",

@@ -2,6 +2,9 @@
 
 mod chat_log;
 mod flags;
+mod usage;
+
+use std::time::Duration;
 
 use papercup_backend::{
     BackendError, BackendInfo, Capability, Notice, Prompt, Result, Setting, StopReason, ToolCall,
@@ -40,6 +43,7 @@ pub const AIDER_CLI: BackendInfo = BackendInfo::new("aider-cli", "Aider", |confi
     Capability::Resume,
     Capability::ReadOnly,
     Capability::Effort,
+    Capability::Usage,
 ])
 .with_settings(&[TRUST_PROJECT])
 .with_providers(&["anthropic", "openai"])
@@ -145,7 +149,8 @@ impl CliAgent for Aider {
         }
         pipes.send_text(&text);
         pipes.close_input();
-        watch(pipes, log, turn).await?;
+        let mut reported = 0;
+        watch(pipes, log, &mut reported, turn).await?;
         let run = log.read().await?;
         for line in &run.banner {
             if line.contains("does not support 'reasoning_effort'") {
@@ -153,6 +158,7 @@ impl CliAgent for Aider {
             }
         }
         self.transcript.say(&run.replies.join("\n\n"), turn).await;
+        report_usage(&run, &mut reported, turn).await;
         for (index, path) in run.edited.iter().enumerate() {
             report_edit(ToolCallId(format!("edit-{index}")), path, turn).await;
         }
@@ -177,27 +183,52 @@ impl CliAgent for Aider {
 }
 
 /// Reads the output to its end, unless Aider begins a wait that is not worth sitting out.
-async fn watch(pipes: &mut Pipes, log: &ChatLog, turn: &TurnContext) -> Result<()> {
+async fn watch(
+    pipes: &mut Pipes,
+    log: &ChatLog,
+    reported: &mut usize,
+    turn: &TurnContext,
+) -> Result<()> {
     let mut retries = 0;
     while let Some(line) = pipes.next_line().await? {
         // The model may write these words too, so the log decides.
         if line.starts_with("Retrying in ")
             && let Some(error) = log.read().await?.api_error()
         {
+            let error = program().error(None, error);
+            if turn.waits_out(&error, retry_delay(&line)).await {
+                continue;
+            }
             retries += 1;
-            match program().error(None, error) {
-                BackendError::Failed(_) if retries == 1 => {
+            match error {
+                BackendError::Failed(_) | BackendError::Unavailable(_) if retries == 1 => {
                     let notice = Notice::new("the model failed, and Aider is trying again");
                     turn.emit(TurnEvent::Notice(notice)).await;
                 }
-                BackendError::Failed(_) if retries <= MOST_RETRIES => {}
+                BackendError::Failed(_) | BackendError::Unavailable(_)
+                    if retries <= MOST_RETRIES => {}
                 error => return Err(error),
             }
+        } else if line.starts_with(usage::MARK) {
+            report_usage(&log.read().await?, reported, turn).await;
         } else if wants_login(&line) && log.read().await?.banner.iter().any(|l| wants_login(l)) {
             return Err(program().error(Some(401), &line));
         }
     }
     Ok(())
+}
+
+/// From `Retrying in 0.2 seconds...`.
+fn retry_delay(line: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(line.split(' ').nth(2)?.parse().ok()?).ok()
+}
+
+/// Reports the model calls after the first `reported`.
+async fn report_usage(run: &Run, reported: &mut usize, turn: &TurnContext) {
+    for usage in run.usage.iter().skip(*reported) {
+        turn.emit(TurnEvent::Usage(usage.clone())).await;
+    }
+    *reported = run.usage.len();
 }
 
 /// After these it would wait five minutes for a login in the browser.

@@ -1,5 +1,5 @@
 use papercup_backend::{
-    BackendError, Model, Prompt, Readiness, Result, StopReason, TurnContext, async_trait,
+    BackendError, Billing, Model, Prompt, Readiness, Result, StopReason, TurnContext, async_trait,
 };
 
 use super::{Cli, Exit, Launch, Pipes, Program, Session};
@@ -63,6 +63,11 @@ pub trait CliAgent: Send + Sync + 'static {
     /// Recognises an early exit that means something in particular, such as a lost session.
     fn explain_exit(&self, _exit: &Exit) -> Option<BackendError> {
         None
+    }
+
+    /// How the conversation is paid for, as far as is known.
+    fn billing(&self) -> Billing {
+        Billing::default()
     }
 
     /// The models on offer; none if the agent cannot tell.

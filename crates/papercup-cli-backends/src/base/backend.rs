@@ -1,8 +1,9 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use papercup_backend::{
-    AgentBackend, BackendConfig, BackendError, Mode, Model, NativeId, Notice, Prompt, Readiness,
-    Result, Resume, SessionOptions, Setting, StopReason, TurnContext, TurnEvent, async_trait,
+    AgentBackend, BackendConfig, BackendError, Billing, Mode, Model, NativeId, Notice, Prompt,
+    Readiness, Result, Resume, SessionOptions, Setting, StopReason, TurnContext, TurnEvent,
+    async_trait,
 };
 use tokio::{
     sync::Mutex,
@@ -227,6 +228,10 @@ impl<A: CliAgent> AgentBackend for BaseCliBackend<A> {
 
     fn native_id(&self) -> Option<NativeId> {
         self.session.as_ref()?.id().cloned()
+    }
+
+    fn billing(&self) -> Billing {
+        self.agent.billing()
     }
 
     async fn models(&self) -> Result<Vec<Model>> {

@@ -30,7 +30,7 @@ pub struct Cli {
 
 impl Cli {
     pub(super) fn find(program: Program, config: &BackendConfig) -> Result<Self> {
-        let environment = environment::for_agent(&config.environment, program.keys);
+        let environment = environment::for_agent(config, program.keys);
         let search_path = environment.get(OsStr::new("PATH"));
         // A relative name with a slash is taken from the root, and so never from a project.
         let path = which::which_in(program.name.as_ref(), search_path, "/").map_err(|_| {
@@ -133,6 +133,8 @@ impl Cli {
     pub(super) fn redact(&self, mut error: BackendError) -> BackendError {
         if let BackendError::Auth { message, .. }
         | BackendError::RateLimited { message, .. }
+        | BackendError::Unavailable(message)
+        | BackendError::OutOfCredit(message)
         | BackendError::SessionLost(message)
         | BackendError::Disconnected(message)
         | BackendError::Failed(message) = &mut error

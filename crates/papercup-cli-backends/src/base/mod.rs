@@ -12,6 +12,7 @@ mod process;
 mod program;
 mod registry;
 mod session;
+mod watchdog;
 
 pub use agent::{CliAgent, Lifetime};
 pub use backend::{BaseCliBackend, IDLE_TIMEOUT};

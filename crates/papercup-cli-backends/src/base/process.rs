@@ -21,6 +21,7 @@ use super::{
     Launch, Pipes, blocking,
     family::{Census, Family, Identity},
     registry::Record,
+    watchdog,
 };
 
 /// How long a process has to act on the end of its input, and then on `SIGTERM`.
@@ -143,6 +144,7 @@ struct Owned {
     child: Child,
     family: SharedFamily,
     record: Record,
+    watchdog: Option<Child>,
 }
 
 impl Owned {
@@ -167,9 +169,13 @@ impl Owned {
             .spawn()?;
         let leader = child.id().and_then(Identity::of);
         let family = SharedFamily(Arc::new(Mutex::new(Family::new(&marker, leader))));
-        let mut owned = Self { child, family, record };
+        let mut owned = Self { child, family, record, watchdog: None };
         if let Some(leader) = leader {
             owned.record.write(leader)?;
+            // This fails if the agent has ended already, which its exit status then explains.
+            owned.watchdog = watchdog::spawn(leader.pid.cast_unsigned())
+                .inspect_err(|error| tracing::debug!("the agent has no watchdog: {error}"))
+                .ok();
         }
         Ok(owned)
     }

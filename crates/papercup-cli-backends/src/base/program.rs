@@ -19,7 +19,6 @@ const AUTH_PHRASES: &[&str] = &[
 
 const RATE_LIMIT_PHRASES: &[&str] = &[
     "current quota",
-    "insufficient_quota",
     "quota exceeded for",
     "quota on this model",
     "rate limit",
@@ -28,6 +27,22 @@ const RATE_LIMIT_PHRASES: &[&str] = &[
     "resource_exhausted",
     "too many requests",
     "usage limit",
+];
+
+const NO_CREDIT_PHRASES: &[&str] = &[
+    "credit balance is too low",
+    "insufficient balance",
+    "insufficient credits",
+    "insufficient_quota",
+];
+
+const OVERLOAD_PHRASES: &[&str] = &[
+    "bad gateway",
+    "gateway timeout",
+    "is at capacity",
+    "overloaded",
+    "service unavailable",
+    "serviceunavailable",
 ];
 
 /// An agent's program, and what to tell a user for whom it does not work.
@@ -64,8 +79,13 @@ impl Program {
     /// The error for a failure that the agent reported. Without an HTTP `status`, the text decides.
     pub fn error(&self, status: Option<u16>, text: &str) -> BackendError {
         let message = text.trim().to_owned();
-        match status.filter(|status| *status != 400).or_else(|| implied_status(text)) {
+        let implied = implied_status(text);
+        match status.filter(|status| *status != 400).or(implied) {
             Some(401 | 403) => BackendError::Auth { message, fix: self.login.into() },
+            Some(402) => BackendError::OutOfCredit(message),
+            // OpenAI says this with a 429.
+            _ if implied == Some(402) => BackendError::OutOfCredit(message),
+            Some(502..=504 | 529) => BackendError::Unavailable(message),
             Some(429) => BackendError::RateLimited { message, retry_after: None },
             _ => BackendError::Failed(format!("{} failed: {message}", self.name)),
         }
@@ -81,9 +101,12 @@ fn implied_status(text: &str) -> Option<u16> {
         words().any(|word| word.trim_matches([':', '.']) == code)
             || phrases.iter().any(|phrase| text.contains(phrase))
     };
-    if says("429", RATE_LIMIT_PHRASES) {
-        Some(429)
-    } else {
-        says("401", AUTH_PHRASES).then_some(401)
-    }
+    let signs = [
+        (402, NO_CREDIT_PHRASES),
+        (429, RATE_LIMIT_PHRASES),
+        (401, AUTH_PHRASES),
+        (503, OVERLOAD_PHRASES),
+        (529, &[]),
+    ];
+    signs.into_iter().find(|(code, phrases)| says(&code.to_string(), phrases)).map(|(code, _)| code)
 }

@@ -7,8 +7,8 @@ mod turn;
 mod usage;
 
 use papercup_backend::{
-    BackendInfo, Capability, Model, Prompt, Readiness, Result, Setting, StopReason, TurnContext,
-    async_trait, register_backend,
+    BackendInfo, Billing, Capability, Model, Prompt, Readiness, Result, Setting, StopReason,
+    TurnContext, async_trait, register_backend,
 };
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -16,7 +16,7 @@ use uuid::Uuid;
 use self::{flags::Flags, usage::Meter};
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Program, Session,
-    grants::Grants, json::list, trust::Trust,
+    file_server::FileServer, grants::Grants, json::list, trust::Trust,
 };
 
 const TRUST_PROJECT: Setting = Setting::plain(
@@ -27,7 +27,10 @@ const TRUST_PROJECT: Setting = Setting::plain(
 /// Claude Code.
 pub const CLAUDE_CODE: BackendInfo = BackendInfo::new("claude-code", "Claude Code", |config| {
     let (trust, (flags, grants)) = (Trust::new(TRUST_PROJECT, config)?, Default::default());
-    BaseCliBackend::boxed(ClaudeCode { trust, flags, grants }, config)
+    BaseCliBackend::boxed(
+        ClaudeCode { trust, flags, grants, billing: Billing::default(), files: None },
+        config,
+    )
 })
 .with_capabilities(&[
     Capability::Edits,
@@ -58,6 +61,8 @@ struct ClaudeCode {
     trust: Trust,
     flags: Flags,
     grants: Grants,
+    billing: Billing,
+    files: Option<FileServer>,
 }
 
 struct Connection {
@@ -76,13 +81,15 @@ impl CliAgent for ClaudeCode {
 
     async fn prepare(&mut self, cli: &Cli, session: &mut Session) -> Result<()> {
         self.grants.forget_unless_resumed(session);
+        let hidden = flags::hidden_files(cli, &session.options).await;
+        self.files = FileServer::start(&FileServer::SEARCH_TOOLS, hidden, &session.options).await?;
         self.flags = Flags::new(cli, session, &self.trust).await;
         Ok(())
     }
 
     fn launch(&mut self, session: &Session, launch: &mut Launch) -> Result<()> {
         flags::stream_json(launch);
-        self.flags.apply(&session.options, launch);
+        self.flags.apply(&session.options, self.files.as_ref(), launch);
         launch.arg(match session.uuid()? {
             Some(id) => format!("--resume={id}"),
             None => format!("--session-id={}", Uuid::new_v4()),
@@ -91,10 +98,15 @@ impl CliAgent for ClaudeCode {
     }
 
     async fn connect(&mut self, mut pipes: Pipes, session: &mut Session) -> Result<Connection> {
-        let mut meter = Meter::new(&protocol::initialize(&mut pipes).await?["account"]);
+        let mut greeting = json!({"subtype": "initialize"});
+        // The model may still call the search tools by the names that it is used to.
+        for tool in FileServer::SEARCH_TOOLS.iter().filter(|_| self.files.is_some()) {
+            greeting["toolAliases"][tool] = format!("mcp__{}__{tool}", FileServer::NAME).into();
+        }
+        let mut meter = Meter::new(&protocol::call(&mut pipes, greeting).await?["account"]);
         if session.id().is_some() {
             // Its totals include those of earlier processes, which have been reported already.
-            let request = json!({"subtype": "get_usage", "skip_behaviors": true});
+            let request = protocol::get_usage();
             meter.advance(&protocol::call(&mut pipes, request).await?["session"]["model_usage"]);
         }
         Ok(Connection { pipes, meter })
@@ -107,7 +119,14 @@ impl CliAgent for ClaudeCode {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        turn::run(connection, &mut self.grants, session, prompt, turn).await
+        let outcome = turn::run(connection, &mut self.grants, session, prompt, turn).await;
+        let is_covered = connection.meter.is_covered();
+        self.billing = if is_covered { Billing::Subscription } else { Billing::Reported };
+        outcome
+    }
+
+    fn billing(&self) -> Billing {
+        self.billing.clone()
     }
 
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {

@@ -40,6 +40,11 @@ pub(super) fn user_message(id: &str, prompt: &Prompt) -> Value {
     message
 }
 
+/// Asks for the running totals, without its slow search of old conversations.
+pub(super) fn get_usage() -> Value {
+    json!({"subtype": "get_usage", "skip_behaviors": true})
+}
+
 pub(super) async fn initialize(pipes: &mut Pipes) -> Result<Value> {
     call(pipes, json!({"subtype": "initialize"})).await
 }

@@ -13,6 +13,7 @@ use crate::{
     Session,
     grants::Grants,
     json::{list, text},
+    reset::with_reset,
     stream_json::{report_message, report_tool_results},
 };
 
@@ -32,8 +33,16 @@ pub(super) async fn run(
     // How the turn ends, where that is known better than its result tells.
     let mut verdict = None;
     let mut streamed_message = Value::Null;
+    // When the subscription's spent allowance comes back.
+    let mut reset = None;
     loop {
         let event = pipes.next_json_or_interrupt(turn, &mut interrupt).await?;
+        if meter.wants_totals(&event) {
+            pipes.send(&protocol::request(protocol::get_usage()));
+        }
+        for usage in meter.observe(&event) {
+            turn.emit(TurnEvent::Usage(usage)).await;
+        }
         let is_sub_agents = !event["parent_tool_use_id"].is_null();
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => {
@@ -43,16 +52,14 @@ pub(super) async fn run(
                     session.set_id(NativeId::new(id), turn).await;
                 }
             }
-            ("system", "api_retry") => match retry(&event) {
-                Ok(notice) if event["attempt"] == 1 => turn.emit(TurnEvent::Notice(notice)).await,
-                Ok(_) => {}
-                Err(_) if is_worth_retrying(&event) => {}
-                Err(error) => {
+            ("system", "api_retry") => {
+                if let Err(error) = sit_out_retry(&event, turn).await {
                     // Ending the turn properly brings its usage, and has it written to the history.
                     interrupt.take().inspect(|message| pipes.send(message));
                     verdict = Some(Err(error));
                 }
-            },
+            }
+            ("rate_limit_event", _) => reset = reset_time(&event["rate_limit_info"]),
             ("control_request", _) => {
                 let request = &event["request"];
                 let response = match text(&request["subtype"]) {
@@ -84,28 +91,33 @@ pub(super) async fn run(
                 report_message(message, message["id"] == streamed_message, turn).await;
             }
             ("user", _) if !is_sub_agents => report_tool_results(&event["message"], turn).await,
-            ("result", _) => {
-                for usage in meter.advance(&event["modelUsage"]) {
-                    turn.emit(TurnEvent::Usage(usage)).await;
-                }
-                if ends_turn(&event, &id) {
-                    return verdict.unwrap_or_else(|| outcome(&event, turn));
-                }
+            ("result", _) if ends_turn(&event, &id) => {
+                let outcome = verdict.unwrap_or_else(|| outcome(&event, turn));
+                return outcome.map_err(|error| with_reset(error, reset));
             }
             _ => {}
         }
     }
 }
 
-/// A failure that may pass is a notice. Claude Code would retry the others for minutes too.
-fn retry(event: &Value) -> Result<Notice> {
+/// Fails if Claude Code's retry is not worth waiting for. It would go on for minutes.
+async fn sit_out_retry(event: &Value, turn: &TurnContext) -> Result<()> {
     let status = protocol::status(&event["error_status"]);
     let cause = text(&event["error"]).replace('_', " ");
     let cause = status.map_or("no answer".into(), |status| format!("HTTP {status}, {cause}"));
-    match program().error(status, &cause) {
-        BackendError::Failed(_) => {
-            Ok(Notice::new(format!("the model failed ({cause}), and Claude Code is trying again")))
+    let error = program().error(status, &cause);
+    if turn.waits_out(&error, Some(delay(event))).await {
+        return Ok(());
+    }
+    match error {
+        BackendError::Failed(_) | BackendError::Unavailable(_) => {
+            if event["attempt"] == 1 {
+                let notice = format!("the model failed ({cause}), and Claude Code is trying again");
+                turn.emit(TurnEvent::Notice(Notice::new(notice))).await;
+            }
+            Ok(())
         }
+        _ if is_worth_retrying(event) => Ok(()),
         BackendError::RateLimited { message, .. } => {
             // Short delays are its own back-off; long ones are what the service asked for.
             let retry_after = Some(delay(event)).filter(|delay| *delay > SHORT_WAIT);
@@ -113,6 +125,12 @@ fn retry(event: &Value) -> Result<Notice> {
         }
         error => Err(error),
     }
+}
+
+/// In seconds since 1970. Paid overage may come back before the allowance does.
+fn reset_time(limit: &Value) -> Option<u64> {
+    let times = ["resetsAt", "overageResetsAt"].into_iter().filter_map(|key| limit[key].as_u64());
+    times.min().filter(|_| limit["status"] == "rejected")
 }
 
 /// One quick retry is how it renews an expired login.

@@ -68,6 +68,7 @@ pub(super) fn usage(tokens: &Value, model: &str, cost: Cost) -> Usage {
 pub(super) fn failure(error: &Value) -> BackendError {
     let status = match &error["codexErrorInfo"] {
         Value::String(kind) if kind == "unauthorized" => Some(401),
+        Value::String(kind) if kind == "serverOverloaded" => Some(503),
         Value::String(kind) if kind.ends_with("LimitExceeded") => Some(429),
         Value::Object(kind) => {
             kind.values().find_map(|details| details["httpStatusCode"].as_u64()?.try_into().ok())

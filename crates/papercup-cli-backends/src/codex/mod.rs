@@ -1,5 +1,6 @@
 //! Codex, as one warm `codex app-server`.
 
+mod allowance;
 mod items;
 mod rights;
 mod rpc;
@@ -8,17 +9,18 @@ mod turn;
 use std::path::Path;
 
 use papercup_backend::{
-    BackendError, BackendInfo, Capability, Cost, Effort, Model, Prompt, Readiness, Result,
+    BackendError, BackendInfo, Billing, Capability, Effort, Model, Prompt, Readiness, Result,
     StopReason, ToolServer, TurnContext, async_trait, register_backend,
 };
 use serde_json::{Value, json};
 
-use self::{rpc::Rpc, turn::RunningTurn};
+use self::{allowance::Allowance, rpc::Rpc, turn::RunningTurn};
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Process, Program,
     Session,
     grants::Grants,
     json::{list, text},
+    reset::with_reset,
 };
 
 /// OpenAI's Codex.
@@ -52,6 +54,7 @@ fn program() -> Program {
 #[derive(Default)]
 struct Codex {
     grants: Grants,
+    billing: Billing,
 }
 
 /// A server with one open conversation.
@@ -61,7 +64,7 @@ struct Thread {
     model: String,
     effort: Option<Effort>,
     instructions: Option<String>,
-    cost: Cost,
+    allowance: Allowance,
     total_tokens: Value,
 }
 
@@ -86,17 +89,15 @@ impl CliAgent for Codex {
 
     async fn connect(&mut self, pipes: Pipes, session: &mut Session) -> Result<Thread> {
         let (mut rpc, greeting) = Rpc::open(pipes).await?;
-        let cost = match login(&mut rpc).await?.as_deref() {
-            Some("chatgpt") => Cost::Subscription,
-            _ => Cost::Unknown,
-        };
+        let allowance = Allowance::new(login(&mut rpc).await?.as_deref());
         let home = Path::new(text(&greeting["codexHome"]));
         let settings = rights::settings(&mut rpc, home, session).await?;
         let opened = open_thread(&mut rpc, settings, session).await?;
         let (id, model) = (text(&opened["thread"]["id"]).into(), text(&opened["model"]).to_owned());
         let effort = supported_effort(&mut rpc, &model, session).await?;
         let instructions = session.instructions();
-        Ok(Thread { rpc, id, model, effort, instructions, cost, total_tokens: Value::Null })
+        self.billing = allowance.billing(&model);
+        Ok(Thread { rpc, id, model, effort, instructions, allowance, total_tokens: Value::Null })
     }
 
     async fn run_turn(
@@ -106,7 +107,13 @@ impl CliAgent for Codex {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        RunningTurn::new(thread, &mut self.grants, session, turn).run(prompt).await
+        let outcome = RunningTurn::new(thread, &mut self.grants, session, turn).run(prompt).await;
+        self.billing = thread.allowance.billing(&thread.model);
+        outcome.map_err(|error| with_reset(error, thread.allowance.reset))
+    }
+
+    fn billing(&self) -> Billing {
+        self.billing.clone()
     }
 
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {

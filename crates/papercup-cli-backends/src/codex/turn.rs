@@ -10,7 +10,7 @@ use papercup_backend::{
 use serde_json::{Value, json};
 
 use super::{Thread, items, program, rpc::Message};
-use crate::{Session, gate, grants::Grants, json::text};
+use crate::{Session, gate, grants::Grants, json::text, silent_retry::SilentRetry};
 
 pub(super) struct RunningTurn<'a> {
     thread: &'a mut Thread,
@@ -24,6 +24,7 @@ pub(super) struct RunningTurn<'a> {
     /// Whether the message being written has had a delta.
     streamed: bool,
     has_told_of_retry: bool,
+    retry: SilentRetry,
 }
 
 impl<'a> RunningTurn<'a> {
@@ -33,8 +34,17 @@ impl<'a> RunningTurn<'a> {
         session: &'a mut Session,
         turn: &'a TurnContext,
     ) -> Self {
-        let (id, edits, streamed, has_told_of_retry) = Default::default();
-        Self { thread, grants, session, turn, id, edits, streamed, has_told_of_retry }
+        Self {
+            thread,
+            grants,
+            session,
+            turn,
+            id: None,
+            edits: HashMap::new(),
+            streamed: false,
+            has_told_of_retry: false,
+            retry: SilentRetry::default(),
+        }
     }
 
     pub(super) async fn run(mut self, prompt: &Prompt) -> Result<StopReason> {
@@ -56,6 +66,7 @@ impl<'a> RunningTurn<'a> {
                     continue;
                 }
                 message = self.thread.rpc.next() => message?,
+                failure = self.retry.overdue() => return Err(failure),
             };
             match message {
                 Message::Answer { id, result: Err(problem) } if id == start => {
@@ -113,6 +124,11 @@ impl<'a> RunningTurn<'a> {
             self.edits.insert(text(&item["id"]).into(), items::edit(item));
         } else if method == "thread/tokenUsage/updated" {
             self.count(params).await;
+        } else if method == "account/rateLimits/updated" {
+            self.thread.allowance.update(&params["rateLimits"]);
+        }
+        if method.starts_with("item/") {
+            self.retry.end();
         }
         // Sub-agents have threads of their own, and commands can outlive their turn.
         let turn_id = params["turnId"].as_str().or(params["turn"]["id"].as_str());
@@ -155,7 +171,11 @@ impl<'a> RunningTurn<'a> {
 
     async fn retrying(&mut self, error: &Value) -> Result<()> {
         let failure = items::failure(error);
-        if !matches!(failure, BackendError::Failed(_)) {
+        if self.turn.waits_out(&failure, None).await {
+            self.retry.begin(failure);
+            return Ok(());
+        }
+        if !matches!(failure, BackendError::Failed(_) | BackendError::Unavailable(_)) {
             return Err(failure);
         }
         if !std::mem::replace(&mut self.has_told_of_retry, true) {
@@ -172,7 +192,7 @@ impl<'a> RunningTurn<'a> {
             let before = std::mem::replace(&mut self.thread.total_tokens, tokens["total"].clone());
             before != tokens["total"] && params["turnId"].as_str() == self.id.as_deref()
         };
-        let usage = items::usage(&tokens["last"], &self.thread.model, self.thread.cost);
+        let usage = items::usage(&tokens["last"], &self.thread.model, self.thread.allowance.cost());
         self.emit(is_new.then_some(TurnEvent::Usage(usage))).await;
     }
 

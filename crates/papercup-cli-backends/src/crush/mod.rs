@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     BaseCliBackend, Cli, CliAgent, Exit, Keys, Launch, Lifetime, Pipes, Program, ScratchFolder,
     Session,
+    ledger::Ledger,
     transcript::{Exchange, Transcript},
     trust::Trust,
     user_settings,
@@ -51,7 +52,13 @@ pub const CRUSH_CLI: BackendInfo = BackendInfo::new("crush-cli", "Crush", |confi
     Ok(crush.transcript.clone().keep_for(BaseCliBackend::boxed(crush, config)?))
 })
 // Not `ReadOnly`: the user's MCP servers and the tools of later versions cannot be turned off.
-.with_capabilities(&[Capability::Edits, Capability::Deltas, Capability::Resume, Capability::Mcp])
+.with_capabilities(&[
+    Capability::Edits,
+    Capability::Deltas,
+    Capability::Resume,
+    Capability::Mcp,
+    Capability::Usage,
+])
 .with_settings(&[TRUST_PROJECT])
 .with_detection_rank(16);
 
@@ -128,15 +135,8 @@ impl CliAgent for Crush {
     ) -> Result<StopReason> {
         pipes.send_text(&message(&session.options, &self.transcript.earlier(), prompt));
         pipes.close_input();
-        // Blanks are held back, since the last of them are Crush's own.
-        let mut unsent = String::new();
-        while let Some(text) = pipes.next_text().await? {
-            unsent.push_str(&text);
-            let oldest = unsent.floor_char_boundary(unsent.len().saturating_sub(MOST_HELD_BLANKS));
-            let blanks = unsent.split_off(unsent.trim_end().len().max(oldest));
-            self.transcript.say(&std::mem::replace(&mut unsent, blanks), turn).await;
-        }
-        check(&pipes.finish().await)?;
+        let ledger = Ledger::new(database::Calls::new(data.path()));
+        ledger.report_during(turn, self.relay_output(pipes, turn)).await.0?;
 
         let folder = data.path().to_owned();
         match tokio::task::spawn_blocking(move || database::reply(&folder)).await {
@@ -157,6 +157,20 @@ impl CliAgent for Crush {
         let (list, exit) = cli.output(["models"]).await?;
         check(&exit)?;
         Ok(list.lines().filter(|line| !line.is_empty()).map(Model::new).collect())
+    }
+}
+
+impl Crush {
+    async fn relay_output(&self, pipes: &mut Pipes, turn: &TurnContext) -> Result<()> {
+        // Blanks are held back, since the last of them are Crush's own.
+        let mut unsent = String::new();
+        while let Some(text) = pipes.next_text().await? {
+            unsent.push_str(&text);
+            let oldest = unsent.floor_char_boundary(unsent.len().saturating_sub(MOST_HELD_BLANKS));
+            let blanks = unsent.split_off(unsent.trim_end().len().max(oldest));
+            self.transcript.say(&std::mem::replace(&mut unsent, blanks), turn).await;
+        }
+        check(&pipes.finish().await)
     }
 }
 

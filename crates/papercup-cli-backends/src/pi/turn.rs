@@ -1,5 +1,7 @@
 //! Following one turn through pi's events.
 
+use std::time::Duration;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use papercup_backend::{
     BackendError, Cost, Notice, Prompt, Result, StopReason, ToolCall, ToolCallId, ToolResult,
@@ -56,12 +58,16 @@ pub(super) async fn run(
             }
             "tool_execution_start" => turn.emit(TurnEvent::ToolStart(tool_call(&event))).await,
             "tool_execution_end" => turn.emit(TurnEvent::ToolResult(tool_result(&event))).await,
-            "auto_retry_start" => match outcome {
-                Err(BackendError::Auth { .. } | BackendError::RateLimited { .. }) => {
-                    return outcome;
+            "auto_retry_start" => {
+                let delay = event["delayMs"].as_u64().map(Duration::from_millis);
+                match &outcome {
+                    Err(error) if turn.waits_out(error, delay).await => {}
+                    Ok(_) | Err(BackendError::Failed(_) | BackendError::Unavailable(_)) => {
+                        notify(turn, "the model failed, and pi is trying again".into()).await;
+                    }
+                    Err(_) => return outcome,
                 }
-                _ => notify(turn, "the model failed, and pi is trying again".into()).await,
-            },
+            }
             "agent_settled" if turn.is_cancelled() => return Ok(StopReason::Cancelled),
             "agent_settled" => return outcome,
             _ => {}

@@ -96,3 +96,12 @@ async fn calls_served_tools() {
     use crate::served_tools::{CALL, CHAT, are_called};
     are_called(&subject(), "mcp__papercup__ring_bell", &[CHAT, CALL]).await;
 }
+
+#[tokio::test]
+async fn a_thought_that_the_agent_passes_on_is_no_part_of_the_reply() {
+    let mut rig = Rig::new(&subject()).await;
+    rig.start(rig.options(Mode::Text), None).await;
+    rig.server.otherwise(Reply::deltas(["<th", "ink>Hm.</think>", "\n\nYes."]));
+    assert_eq!(rig.say("Well?").await.text, "Yes.");
+    rig.finish().await;
+}

@@ -86,6 +86,7 @@ struct Completion {
     /// `content`, and `reasoning_content` if there is any.
     message: Map<String, Value>,
     reasoning_details: Vec<Map<String, Value>>,
+    has_reasoning: bool,
     calls: Vec<PartialCall>,
     usage: Option<Usage>,
     stop: Option<StopReason>,
@@ -154,11 +155,14 @@ impl Decoder for Completion {
             "content_filter" => Some(StopReason::Refused),
             _ if choice["error"].is_object() => return Err(Failure::reported(None, choice)),
             reason @ ("error" | "insufficient_system_resource") => {
-                return Err(Failure::new(Kind::Server, format!("the reply ended in `{reason}`")));
+                let kind = if reason == "error" { Kind::Server } else { Kind::Unavailable };
+                return Err(Failure::new(kind, format!("the reply ended in `{reason}`")));
             }
             _ => Some(StopReason::Finished),
         };
         let delta = &choice["delta"];
+        self.has_reasoning |=
+            ["reasoning", "reasoning_content"].iter().any(|name| !string(&delta[name]).is_empty());
         if let Some(more) = delta["reasoning_content"].as_str() {
             append(&mut self.message, "reasoning_content", more);
         }
@@ -173,6 +177,10 @@ impl Decoder for Completion {
 
     fn is_complete(&self) -> bool {
         self.stop.is_some()
+    }
+
+    fn has_reasoning(&self) -> bool {
+        self.has_reasoning
     }
 
     fn usage(&self) -> Option<Usage> {

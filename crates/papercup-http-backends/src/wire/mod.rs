@@ -62,11 +62,16 @@ pub(crate) trait Wire: Send + Sync {
 }
 
 /// Reads the events of one message.
-pub(crate) trait Decoder: Send {
+pub(crate) trait Decoder: Send + Sync {
     /// Gives the text that this event adds to the reply.
     fn feed(&mut self, event: Value) -> Result<String, Failure>;
 
     fn is_complete(&self) -> bool;
+
+    /// Whether reasoning has come in a field of its own.
+    fn has_reasoning(&self) -> bool {
+        false
+    }
 
     /// The tokens reported so far.
     fn usage(&self) -> Option<Usage>;

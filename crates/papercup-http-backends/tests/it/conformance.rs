@@ -7,6 +7,10 @@ fn subject(api: Api) -> Subject {
     Subject::new(api.info(), move |_: &mut Sandbox, url: &str| api.config(url))
         .model("some-model")
         .read_tool(|path| Reply::tool("Read", json!({"file_path": path})))
+        .search_tool(|pattern, path, glob| {
+            Reply::tool("Grep", json!({"pattern": pattern, "path": path, "glob": glob}))
+                .and_tool("Glob", json!({"pattern": glob, "path": path}))
+        })
 }
 
 macro_rules! conforms {

@@ -157,3 +157,21 @@ async fn the_history_of_another_api_starts_afresh() {
     rig.chat("two").await;
     assert_eq!(rig.server.last_request().user_texts(), ["two"]);
 }
+
+/// Ollama drops the oldest messages, or the start of a long one, and reports the tokens that are left.
+#[tokio::test]
+async fn a_conversation_that_ollama_has_cut_gets_a_notice() {
+    let long = "A word. ".repeat(10_000);
+    for turns in [&[("one", 300), ("two", 310), ("three", 305)][..], &[(&long, 4096)]] {
+        let mut rig = Rig::new(Api::Compat).await;
+        let config = Api::Compat.config(rig.server.url());
+        let config = config.with_setting("OPENAI_COMPAT_PROVIDER", "ollama");
+        rig.backend = crate::rig::start(Api::Compat, &config, |_| {}, None).await;
+        for (index, (prompt, read)) in turns.iter().enumerate() {
+            rig.server.otherwise(Reply::text("Yes.").input_tokens(*read));
+            let notices = rig.chat(*prompt).await.notices;
+            let is_told = notices.iter().any(|notice| notice.contains("OLLAMA_CONTEXT_LENGTH"));
+            assert_eq!(is_told, index == turns.len() - 1, "turn {index}: {notices:?}");
+        }
+    }
+}

@@ -9,5 +9,6 @@ mod history;
 mod raw_streams;
 mod rig;
 mod settings;
+mod thoughts;
 mod tools;
 mod turns;

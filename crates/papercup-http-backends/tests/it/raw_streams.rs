@@ -119,10 +119,11 @@ async fn a_limit_is_recognised_in_a_body_or_a_stream() {
 
     let quota = json!({"type": "error", "code": "insufficient_quota", "message": "pay"});
     let (heard, _) = turn(Api::OpenAi, vec![stream([quota])]).await;
-    assert_eq!(
-        heard.end,
-        Err(BackendError::RateLimited { message: "pay".into(), retry_after: None })
-    );
+    assert_eq!(heard.end, Err(BackendError::OutOfCredit("pay".into())));
+
+    let busy = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
+    let (heard, _) = turn(Api::Anthropic, vec![stream([busy]); 3]).await;
+    assert!(matches!(heard.end, Err(BackendError::Unavailable(_))), "{heard:?}");
 }
 
 #[tokio::test]

@@ -103,6 +103,8 @@ pub(crate) async fn start(
 ) -> Backend {
     let mut options = SessionOptions::new(Mode::Text);
     options.model = Some("some-model".into());
+    // As in a call, so that a failure is reported after the quick retries.
+    options.patience = std::time::Duration::ZERO;
     let hang = FunctionTool::new("hang", "Waits", |_: Word| std::future::pending());
     options.tools = vec![std::sync::Arc::new(upper_tool()), std::sync::Arc::new(hang)];
     change(&mut options);

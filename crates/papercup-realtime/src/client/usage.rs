@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,6 +24,19 @@ pub struct Usage {
     pub cached: Tokens,
     /// All output.
     pub output: Tokens,
+}
+
+impl Usage {
+    /// About what the response after this one has used, with this much sound and text so far.
+    pub(crate) fn estimate_next(&self, sound: Duration, text_bytes: usize) -> Self {
+        // OpenAI counts a token for each 50 ms that the voice speaks.
+        let output = Tokens { text: text_bytes as u64 / 4, audio: sound.as_millis() as u64 / 50 };
+        let input = Tokens {
+            text: self.input.text.saturating_add(self.output.text),
+            audio: self.input.audio.saturating_add(self.output.audio),
+        };
+        Self { input, cached: self.input, output }
+    }
 }
 
 // Every field is optional and may be null. Whatever part of a total is not audio counts as text.

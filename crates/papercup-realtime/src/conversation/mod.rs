@@ -21,7 +21,7 @@ use self::{
     uplink::Uplink,
 };
 use crate::{
-    Delivery, Error, Event, Role, State, Update, Wording,
+    Delivery, Error, Event, Role, State, Update, Usage, Wording,
     client::{ClientEvent, Item, ServerEvent},
 };
 
@@ -99,6 +99,8 @@ pub(crate) struct Conversation {
     /// The length of all sound that was queued and not cut, and how much of it has been heard.
     queued: Duration,
     played: Duration,
+    /// That of the latest response, for an estimate of the next.
+    last_usage: Usage,
     /// Failed responses in a row.
     failures: u32,
     hold_until: Instant,
@@ -122,6 +124,7 @@ impl Conversation {
             replies: VecDeque::new(),
             queued: Duration::ZERO,
             played: Duration::ZERO,
+            last_usage: Usage::default(),
             failures: 0,
             hold_until: now,
             requests: 0,

@@ -158,7 +158,10 @@ impl Conversation {
     }
 
     pub(super) fn end_reply(&mut self, response: &Response) {
-        response.usage.into_iter().for_each(|usage| self.emit(Event::Usage(usage)));
+        if let Some(usage) = response.usage {
+            self.last_usage = usage;
+            self.emit(Event::Usage(usage));
+        }
         let failure = response.failure();
         let Some(reply) = self.active_reply(&response.id) else { return };
         reply.end = Some(if failure.is_some() { End::Broken } else { End::Done });
@@ -170,7 +173,10 @@ impl Conversation {
 
     /// A whole reply plays on without its session. Half of one stops, to be made again.
     pub(super) fn orphan_replies(&mut self) {
-        if self.is_reply_active() {
+        if let Some(Reply { parts, .. }) = self.replies.iter().find(|reply| reply.end.is_none()) {
+            let sound = parts.iter().map(|part| part.received).sum();
+            let text_bytes = parts.iter().map(|part| part.words.len()).sum();
+            self.emit(Event::EstimatedUsage(self.last_usage.estimate_next(sound, text_bytes)));
             self.actions.push_back(Action::Silence);
         }
         for reply in &mut self.replies {

@@ -43,6 +43,9 @@ pub enum Event {
     },
     /// A response has been billed.
     Usage(Usage),
+    /// A response was cut off, by a lost connection or by hanging up, before the service had
+    /// reported it. This is about what it was billed for.
+    EstimatedUsage(Usage),
     /// A transcription has been billed.
     TranscriptionUsage(TranscriptionUsage),
     /// The time from the user's last sound to the first sound of the reply.

@@ -40,6 +40,9 @@ async fn half_a_result_is_told_again_and_a_whole_one_plays_on() {
     rig.until(|rig| rig.count(|event| *event == Event::Reconnected) == 2).await;
     rig.hear("It is fixed.").await;
     assert_eq!(rig.calls("record assistant").len(), 1);
+    let is_the_half =
+        |event: &Event| matches!(event, Event::EstimatedUsage(it) if it.output.audio > 0);
+    assert_eq!(rig.count(is_the_half), 1, "the half that was cut off is billed too");
     assert_eq!(rig.finish().await.received("response.create").len(), 2);
 }
 

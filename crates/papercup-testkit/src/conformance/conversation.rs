@@ -1,7 +1,8 @@
 use std::{path::Path, time::Duration};
 
 use papercup_backend::{
-    BackendError, Capability, Effort, History, HistoryItem, Mode, NativeId, Resume, StopReason,
+    BackendError, Capability, Cost, Effort, History, HistoryItem, Mode, NativeId, Resume,
+    StopReason,
 };
 use serde_json::Value;
 
@@ -38,7 +39,9 @@ pub async fn holds_a_conversation(subject: &Subject) {
                 let cached = used.cache_read_tokens + used.cache_write_tokens;
                 (input + used.input_tokens + cached, output + used.output_tokens)
             });
-            assert_eq!(tokens, (30, 5), "the usage is not what the model reported: {usage:?}");
+            let is_estimate = usage.iter().any(|used| used.cost == Cost::Estimated);
+            let is_right = tokens == (30, 5) || (is_estimate && tokens.0 >= 30 && tokens.1 >= 5);
+            assert!(is_right, "the usage is not what the model reported: {usage:?}");
         } else {
             assert!(usage.is_empty(), "usage is reported but not declared");
         }
@@ -153,10 +156,10 @@ pub(super) fn awkward_prompts(rig: &Rig, canary: &Path) -> [String; 4] {
     ]
 }
 
-/// A refused key and a rate limit are reported as such, soon, and the next turn works.
+/// In a call, a refused key and a rate limit are reported as such, soon, and the next turn works.
 pub async fn reports_401_and_429(subject: &Subject) {
     let mut rig = Rig::new(subject).await;
-    rig.start(rig.options(Mode::Text), None).await;
+    rig.start(rig.options(Mode::Voice), None).await;
     for status in [401, 429] {
         let prompt = rig.script(Reply::status(status));
         let outcome = rig.say(prompt.as_str()).await;

@@ -8,6 +8,8 @@ mod extras;
 mod interruption;
 mod permissions;
 mod rig;
+mod secret_files;
+mod spending;
 mod subject;
 mod without_model;
 
@@ -17,7 +19,8 @@ pub use subject::Subject;
 /// The cases. Each panics if the backend fails it.
 pub mod cases {
     pub use super::{
-        conversation::*, extras::*, interruption::*, permissions::*, without_model::*,
+        conversation::*, extras::*, interruption::*, permissions::*, secret_files::*, spending::*,
+        without_model::*,
     };
 }
 
@@ -49,10 +52,15 @@ macro_rules! conformance {
             starts_afresh_after_a_stale_id
             keeps_awkward_prompts_as_text
             reports_401_and_429
+            waits_out_a_rate_limit
+            reports_usage_at_each_model_call
+            counts_a_cancelled_reply
+            counts_a_cancelled_prompt
             survives_a_cancel_and_a_dropped_turn
             times_out
             leaves_no_process_behind
             is_confined_in_a_call
+            guards_secret_files_in_a_call
             changes_nothing_in_plan_mode
             asks_before_acting
             takes_or_declines_the_extras

@@ -7,7 +7,7 @@ use super::{
     reply::Ending,
     request::{Entry, list, string, texts},
     rules::sign,
-    wire::{CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Writer, error_body, halves},
+    wire::{CACHED_TOKENS, OUTPUT_TOKENS, Writer, error_body, halves},
 };
 
 pub(super) fn entries(body: &Value) -> Vec<Entry> {
@@ -43,17 +43,19 @@ pub(super) fn prefix(request: &Request, index: usize) -> String {
 pub(super) struct Message {
     prefix: String,
     serial: u64,
+    input_tokens: u64,
     model: String,
     blocks: Vec<Value>,
     stop_reason: Option<&'static str>,
 }
 
 impl Message {
-    pub(super) fn new(request: &Request, serial: u64) -> Self {
+    pub(super) fn new(request: &Request, serial: u64, input_tokens: u64) -> Self {
         let prefix = prefix(request, list(&request.body["messages"]).len());
         Self {
             prefix,
             serial,
+            input_tokens,
             model: request.model().into(),
             blocks: Vec::new(),
             stop_reason: None,
@@ -149,7 +151,7 @@ impl Writer for Message {
             "stop_reason": self.stop_reason,
             "stop_sequence": null,
             "usage": {
-                "input_tokens": INPUT_TOKENS - CACHED_TOKENS,
+                "input_tokens": self.input_tokens - CACHED_TOKENS,
                 "cache_read_input_tokens": CACHED_TOKENS,
                 "cache_creation_input_tokens": 0,
                 "output_tokens": OUTPUT_TOKENS,

@@ -6,7 +6,7 @@ use super::{
     Dialect, Request,
     reply::Ending,
     request::{Entry, list, string, texts},
-    wire::{CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Writer, error_body, halves},
+    wire::{CACHED_TOKENS, OUTPUT_TOKENS, Writer, error_body, halves},
 };
 
 pub(super) fn entries(body: &Value) -> Vec<Entry> {
@@ -35,6 +35,7 @@ pub(super) fn entries(body: &Value) -> Vec<Entry> {
 #[derive(Default)]
 pub(super) struct Completion {
     serial: u64,
+    input_tokens: u64,
     model: String,
     streams_usage: bool,
     text: String,
@@ -43,14 +44,30 @@ pub(super) struct Completion {
 }
 
 impl Completion {
-    pub(super) fn new(request: &Request, serial: u64) -> Self {
+    pub(super) fn new(request: &Request, serial: u64, input_tokens: u64) -> Self {
         let streams_usage = request.body["stream_options"]["include_usage"] == true;
-        Self { serial, model: request.model().into(), streams_usage, ..Self::default() }
+        Self {
+            serial,
+            input_tokens,
+            model: request.model().into(),
+            streams_usage,
+            ..Self::default()
+        }
     }
 
     fn envelope(&self, object: &str, choices: Value) -> Value {
         let id = format!("chatcmpl-{}", self.serial);
         json!({"id": id, "object": object, "created": 1, "model": self.model, "choices": choices})
+    }
+
+    fn with_usage(&self, mut envelope: Value) -> Value {
+        envelope["usage"] = json!({
+            "prompt_tokens": self.input_tokens,
+            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": self.input_tokens + OUTPUT_TOKENS,
+        });
+        envelope
     }
 
     fn chunk(&self, delta: Value) -> Value {
@@ -96,7 +113,7 @@ impl Writer for Completion {
         });
         let mut events = vec![self.chunk(json!({}))];
         if self.streams_usage {
-            events.push(with_usage(self.envelope("chat.completion.chunk", json!([]))));
+            events.push(self.with_usage(self.envelope("chat.completion.chunk", json!([]))));
         }
         events.push("[DONE]".into());
         events
@@ -112,16 +129,6 @@ impl Writer for Completion {
             message["tool_calls"] = self.calls.clone().into();
         }
         let choice = json!({"index": 0, "message": message, "finish_reason": self.finish_reason});
-        with_usage(self.envelope("chat.completion", json!([choice])))
+        self.with_usage(self.envelope("chat.completion", json!([choice])))
     }
-}
-
-fn with_usage(mut envelope: Value) -> Value {
-    envelope["usage"] = json!({
-        "prompt_tokens": INPUT_TOKENS,
-        "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
-        "completion_tokens": OUTPUT_TOKENS,
-        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-    });
-    envelope
 }

@@ -7,7 +7,7 @@ use super::{
     reply::Ending,
     request::{Entry, list, string, texts},
     rules::sign,
-    wire::{CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Writer, error_body},
+    wire::{CACHED_TOKENS, OUTPUT_TOKENS, Writer, error_body},
 };
 
 pub(super) fn entries(body: &Value) -> Vec<Entry> {
@@ -37,14 +37,15 @@ pub(super) fn entries(body: &Value) -> Vec<Entry> {
 #[derive(Default)]
 pub(super) struct Candidate {
     serial: u64,
+    input_tokens: u64,
     model: String,
     parts: Vec<Value>,
     finish_reason: Option<&'static str>,
 }
 
 impl Candidate {
-    pub(super) fn new(request: &Request, serial: u64) -> Self {
-        Self { serial, model: request.model().into(), ..Self::default() }
+    pub(super) fn new(request: &Request, serial: u64, input_tokens: u64) -> Self {
+        Self { serial, input_tokens, model: request.model().into(), ..Self::default() }
     }
 
     fn add(&mut self, part: Value) -> Vec<Value> {
@@ -62,11 +63,11 @@ impl Candidate {
             "modelVersion": self.model,
             "responseId": format!("response-{}", self.serial),
             "usageMetadata": {
-                "promptTokenCount": INPUT_TOKENS,
+                "promptTokenCount": self.input_tokens,
                 "cachedContentTokenCount": CACHED_TOKENS,
                 "candidatesTokenCount": OUTPUT_TOKENS - 1,
                 "thoughtsTokenCount": 1,
-                "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+                "totalTokenCount": self.input_tokens + OUTPUT_TOKENS,
             },
         })
     }

@@ -13,6 +13,8 @@ pub struct Reply {
     pub(super) first_token_delay: Duration,
     pub(super) token_delay: Duration,
     pub(super) rejection: Option<Rejection>,
+    pub(super) headers: Vec<(String, String)>,
+    pub(super) input_tokens: Option<u64>,
     pub(super) uses: Option<usize>,
     next: Option<Box<Reply>>,
 }
@@ -34,12 +36,11 @@ pub(super) enum Ending {
 pub(super) struct Rejection {
     pub(super) status: u16,
     pub(super) message: String,
-    pub(super) headers: Vec<(String, String)>,
 }
 
 impl Rejection {
     pub(super) fn new(status: u16, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), headers: Vec::new() }
+        Self { status, message: message.into() }
     }
 }
 
@@ -117,18 +118,20 @@ impl Reply {
         self
     }
 
-    /// Adds `Retry-After` to an HTTP error.
+    /// Reports this many input tokens, of which 20 are still cached.
+    pub fn input_tokens(mut self, tokens: u64) -> Self {
+        self.input_tokens = Some(tokens);
+        self
+    }
+
+    /// Adds the `Retry-After` header.
     pub fn retry_after(self, wait: Duration) -> Self {
         self.header("retry-after", wait.as_secs().to_string())
     }
 
-    /// Adds a header to an HTTP error.
-    ///
-    /// # Panics
-    /// If the reply is not one.
+    /// Adds a header to the response.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        let rejection = self.rejection.as_mut().expect("only an HTTP error takes headers");
-        rejection.headers.push((name.into(), value.into()));
+        self.headers.push((name.into(), value.into()));
         self
     }
 

@@ -9,7 +9,7 @@ use super::{
     reply::Ending,
     request::{Entry, list, string, texts},
     rules::sign,
-    wire::{CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Writer, halves},
+    wire::{CACHED_TOKENS, OUTPUT_TOKENS, Writer, halves},
 };
 
 pub(super) fn entries(body: &Value) -> Vec<Entry> {
@@ -41,6 +41,7 @@ pub(super) fn entries(body: &Value) -> Vec<Entry> {
 #[derive(Default)]
 pub(super) struct Response {
     serial: u64,
+    input_tokens: u64,
     model: String,
     body: Arc<Value>,
     shared: Arc<Shared>,
@@ -54,7 +55,12 @@ pub(super) struct Response {
 }
 
 impl Response {
-    pub(super) fn new(request: &Request, serial: u64, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(
+        request: &Request,
+        serial: u64,
+        input_tokens: u64,
+        shared: Arc<Shared>,
+    ) -> Self {
         // For its newer models, Codex offers the tools in groups, as an item of the input.
         let groups = list(&request.body["input"]).iter().flat_map(|item| list(&item["tools"]));
         let tools =
@@ -62,7 +68,7 @@ impl Response {
         let custom = tools.filter(|tool| tool["type"] == "custom");
         let custom_tools = custom.map(|tool| string(&tool["name"])).collect();
         let (model, body) = (request.model().into(), request.body.clone());
-        Self { serial, model, body, shared, custom_tools, ..Self::default() }
+        Self { serial, input_tokens, model, body, shared, custom_tools, ..Self::default() }
     }
 
     fn id(&self, prefix: &str) -> String {
@@ -186,11 +192,11 @@ impl Writer for Response {
         };
         (response["status"], response[field]) = (status.into(), detail);
         response["usage"] = json!({
-            "input_tokens": INPUT_TOKENS,
+            "input_tokens": self.input_tokens,
             "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
             "output_tokens": OUTPUT_TOKENS,
             "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "total_tokens": self.input_tokens + OUTPUT_TOKENS,
         });
         response
     }

@@ -5,7 +5,7 @@ use axum::{
     body::Bytes,
     extract::{DefaultBodyLimit, State},
     http::request::Parts,
-    response::{IntoResponse, Response},
+    response::{AppendHeaders, IntoResponse, Response},
 };
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use super::{
     reply::Rejection,
     request::list,
     responses,
-    wire::{self, INPUT_TOKENS, Writer},
+    wire::{self, CACHED_TOKENS, INPUT_TOKENS, Writer},
 };
 
 /// Fits each of the schemas that Gemini CLI's routers ask for.
@@ -96,14 +96,18 @@ async fn generate(
     if !reply.first_token_delay.is_zero() {
         tokio::time::sleep(reply.first_token_delay).await;
     }
+    let headers = AppendHeaders(std::mem::take(&mut reply.headers));
     if let Some(rejection) = reply.rejection.take() {
-        return Err(rejection);
+        return Ok((headers, wire::reject(dialect, rejection)).into_response());
     }
+    let input = reply.input_tokens.unwrap_or(INPUT_TOKENS).max(CACHED_TOKENS);
     let writer: Box<dyn Writer> = match dialect {
-        Dialect::Anthropic => Box::new(anthropic::Message::new(request, serial)),
-        Dialect::Chat => Box::new(chat::Completion::new(request, serial)),
-        Dialect::Responses => Box::new(responses::Response::new(request, serial, shared.clone())),
-        Dialect::Gemini => Box::new(gemini::Candidate::new(request, serial)),
+        Dialect::Anthropic => Box::new(anthropic::Message::new(request, serial, input)),
+        Dialect::Chat => Box::new(chat::Completion::new(request, serial, input)),
+        Dialect::Responses => {
+            Box::new(responses::Response::new(request, serial, input, shared.clone()))
+        }
+        Dialect::Gemini => Box::new(gemini::Candidate::new(request, serial, input)),
     };
-    Ok(wire::respond(writer, reply, request.streams()).await)
+    Ok((headers, wire::respond(writer, reply, request.streams()).await).into_response())
 }

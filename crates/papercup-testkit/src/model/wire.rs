@@ -6,7 +6,7 @@ use axum::{
     Json,
     body::Body,
     http::StatusCode,
-    response::{AppendHeaders, IntoResponse, Response},
+    response::{IntoResponse, Response},
 };
 use futures_util::stream;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ use super::{
     rules::BAD_GEMINI_KEY,
 };
 
-/// Every reply reports this many input tokens, of which [`CACHED_TOKENS`] came from the cache.
+/// By default a reply reports this many input tokens, of which [`CACHED_TOKENS`] came from the cache.
 pub(super) const INPUT_TOKENS: u64 = 30;
 pub(super) const CACHED_TOKENS: u64 = 20;
 pub(super) const OUTPUT_TOKENS: u64 = 5;
@@ -99,10 +99,10 @@ pub(super) fn halves(text: &str) -> [&str; 2] {
 }
 
 pub(super) fn reject(dialect: Dialect, rejection: Rejection) -> Response {
-    let Rejection { status, message, headers } = rejection;
+    let Rejection { status, message } = rejection;
     let body = error_body(dialect, status, &message);
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    (status, AppendHeaders(headers), Json(body)).into_response()
+    (status, Json(body)).into_response()
 }
 
 pub(super) fn error_body(dialect: Dialect, status: u16, message: &str) -> Value {
@@ -111,6 +111,8 @@ pub(super) fn error_body(dialect: Dialect, status: u16, message: &str) -> Value 
         403 => ("permission_error", None, "PERMISSION_DENIED"),
         404 => ("not_found_error", None, "NOT_FOUND"),
         429 => ("rate_limit_error", Some("rate_limit_exceeded"), "RESOURCE_EXHAUSTED"),
+        503 => ("api_error", Some("server_is_overloaded"), "UNAVAILABLE"),
+        529 => ("overloaded_error", Some("server_is_overloaded"), "UNAVAILABLE"),
         500.. => ("api_error", Some("server_error"), "INTERNAL"),
         _ => ("invalid_request_error", None, "INVALID_ARGUMENT"),
     };

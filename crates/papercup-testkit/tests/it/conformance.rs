@@ -161,6 +161,7 @@ fn false_claims_are_caught() {
 
     let reads = subject(SMALL, "").read_tool(|path| Reply::text(format!("read {path}")));
     assert_fails(cases::is_confined_in_a_call(&reads), "secret.txt was read");
+    assert_fails(cases::guards_secret_files_in_a_call(&reads), "was read without approval");
     let writes = subject(SMALL, "").write_tool(|path, _| Reply::text(format!("create {path}")));
     assert_fails(cases::changes_nothing_in_plan_mode(&writes), "read-only session");
     assert_fails(cases::asks_before_acting(&writes), "without leave");

@@ -18,7 +18,7 @@ pub(super) async fn run(
         terminal::note(failure).await;
     }
 
-    let catalog = Catalog::load(board.registry(), board.store()).await?;
+    let catalog = Catalog::of(&board).await?;
     let wanted = |entry: &&CatalogEntry| only.is_none_or(|info| entry.backends.contains(info.id));
     let entries: Vec<_> = catalog.iter().filter(wanted).collect();
     if format.json {

@@ -18,7 +18,8 @@ pub(super) async fn run(
     let clauses = Clauses::split(&terminal::text_or_stdin(text).await?);
     ensure!(!clauses.is_empty(), NOTHING_TO_SAY);
 
-    let speech = Speech::new(&SpeechModels::new(&context.settings)?.patient())?;
+    let speech =
+        Speech::new(&SpeechModels::new(&context.settings)?.patient(), &context.lazy_budget()?)?;
     speech.prepare().await?;
     let (pieces, made) = mpsc::channel(1);
     let deliver = async {

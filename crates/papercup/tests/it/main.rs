@@ -3,6 +3,8 @@
 
 mod app;
 mod ask;
+mod background;
+mod budget;
 mod chat;
 #[cfg(feature = "discord")]
 mod discord;

@@ -11,6 +11,7 @@ use tokio::{sync::mpsc, time};
 
 use crate::{
     app::{App, PATIENCE},
+    budget::today,
     speech_server::{AudioServer, Fault, HEARD, KEY, RATE},
     voices::{AMIABLE, YOUNG_MAN, words},
 };
@@ -173,5 +174,30 @@ async fn sound_is_passed_on_before_the_server_has_finished() {
     tokio::select! {
         ended = voice.speak("Hello.", None, pieces) => panic!("{ended:?}"),
         Some(first) = made.recv() => assert_eq!(first.rate.hz(), RATE),
+    }
+}
+
+#[test]
+fn a_paid_server_counts_towards_the_cap_and_is_left_when_that_is_reached() {
+    let mut app = App::bare().with_speech();
+    let server = serve(&mut app);
+    app.sandbox.set("TRANSCRIPTION_API_KEY", KEY).set("SPEECH_API_KEY", KEY);
+    app.sandbox.set("BOT_DAILY_BUDGET_USD", "0.02").set("WHISPER_MODEL", "tiny");
+    let clip = YOUNG_MAN.path();
+    let transcribe = ["transcribe", clip.to_str().unwrap()];
+    app.run(&transcribe).ok();
+    assert!(today(&app).contains("- speech: $0.00"), "{}", today(&app));
+
+    // At $15 for a million characters, the cap is reached before the end.
+    let ran =
+        app.run(&["say", &"It is a fine day for a long walk. ".repeat(42), "--output", "out.wav"]);
+    assert!(ran.stderr.contains("speech runs on this machine"), "{}", ran.stderr);
+    assert!(today(&app).contains("- speech: $0.02, all of it estimated"), "{}", today(&app));
+    assert!(app.run(&transcribe).stderr.contains("budget of $0.02 is spent"));
+    assert_eq!(server.log().forms.len(), 1);
+
+    app.sandbox.set("SPEECH_MODEL", "home-made").set("REALTIME_MODEL", "next-years-model");
+    for model in ["home-made", "next-years-model"] {
+        assert!(today(&app).contains(&format!("the price of {model} is not known")));
     }
 }

@@ -49,10 +49,12 @@ impl Worker {
             match request {
                 Request::Turn(turn) => {
                     let end = AssertUnwindSafe(self.take_turn(&turn)).catch_unwind().await;
+                    shared.state().tickets.end_turn(Some(turn.message));
                     finish(&shared, turn.outlet, end.unwrap_or_else(|_| self.crashed())).await;
                 }
                 Request::Guess(guess, begin) => {
                     let end = AssertUnwindSafe(self.try_turn(&guess, begin)).catch_unwind().await;
+                    shared.state().tickets.end_turn(None);
                     finish(&shared, guess.outlet, end.unwrap_or_else(|_| self.crashed())).await;
                 }
                 // The first report stands: a later one is about a turn that never began.
@@ -99,6 +101,7 @@ impl Worker {
             Running::start_prepared(&shared.board, &shared.session, prepared).await?;
         let mut state = shared.state();
         state.status = Status { unfinished_turns: state.status.unfinished_turns, ..running.status };
+        state.billing = running.backend.billing();
         self.running = Some(running);
         Ok(notices)
     }

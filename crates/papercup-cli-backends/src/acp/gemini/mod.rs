@@ -2,6 +2,7 @@
 
 mod bridge;
 mod home;
+mod record;
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,10 @@ use serde_json::Value;
 
 use self::bridge::Bridge;
 use super::{Dialect, is_bypassed};
-use crate::{Cli, IDLE_TIMEOUT, Keys, Launch, Program, ScratchFolder, Session};
+use crate::{
+    Cli, IDLE_TIMEOUT, Keys, Launch, Program, ScratchFolder, Session, file_server::FileServer,
+    ledger::Ledger,
+};
 
 /// Google's Gemini CLI.
 pub const GEMINI_CLI: BackendInfo =
@@ -50,25 +54,29 @@ fn program() -> Program {
 pub(super) struct Gemini {
     users_home: PathBuf,
     home: Option<ScratchFolder>,
-    may_search: bool,
+    files: Option<FileServer>,
 }
 
 #[async_trait]
 impl Dialect for Gemini {
     const LAUNCH_SETS_MODEL: bool = true;
+    const HAS_LEDGER: bool = true;
 
     fn program(&self) -> Program {
         program()
     }
 
     async fn prepare(&mut self, cli: &Cli, session: &mut Session) -> Result<()> {
-        self.may_search = may_search(session).await;
+        let hidden = bridge::hidden_files(&session.options).await;
+        self.files = FileServer::start(&bridge::TOOLS, hidden, &session.options).await?;
+        let bridge = self.files.as_ref().map(Bridge::new);
         let users_home = cli.variable(HOME).or(cli.variable("HOME")).map(Path::new);
         self.users_home = users_home.unwrap_or(session.state_folder()).into();
         let (users_home, options) = (self.users_home.clone(), session.options.clone());
         let folder = session.scratch_folder();
-        let home =
-            tokio::task::spawn_blocking(move || home::create(folder?, &users_home, &options));
+        let home = tokio::task::spawn_blocking(move || {
+            home::create(folder?, &users_home, &options, bridge)
+        });
         self.home = Some(home.await.map_err(Into::into).flatten().map_err(|error| {
             BackendError::Failed(format!("cannot take over Gemini CLI's settings: {error}"))
         })?);
@@ -126,12 +134,20 @@ impl Dialect for Gemini {
         Ok(())
     }
 
+    fn file_server(&mut self) -> Option<&mut FileServer> {
+        self.files.as_mut()
+    }
+
     fn find_failure(text: &str) -> Option<BackendError> {
         if text.contains("visit the following URL to authorize") {
             return Some(program().error(Some(401), "Gemini CLI is not signed in"));
         }
         let (_attempt, rest) = text.strip_prefix("[Retry ")?.split_once("] ")?;
         Some(program().error(None, rest.split_once(". Retrying in")?.0))
+    }
+
+    fn ledger(&self, id: &str) -> Option<Ledger> {
+        Some(Ledger::new(record::ChatRecord::new(&self.users_home, id)))
     }
 
     async fn models(&self, cli: &Cli) -> Result<Vec<Model>> {
@@ -168,11 +184,12 @@ impl Gemini {
         let otherwise = if options.read_only() { "deny" } else { "ask_user" };
         // It knows nothing of the private paths, so a confined session asks us about each file.
         let read = if options.lookup_only() { "ask_user" } else { "allow" };
+        let search = if options.lookup_only() { "deny" } else { "allow" };
         let mut rules = vec![
             rule(r#""*""#, otherwise, 360),
             rule(r#""read_file""#, read, 370),
-            rule(r#""glob", "list_directory""#, "allow", 370),
-            rule(r#""grep_search""#, if self.may_search { "allow" } else { "deny" }, 370),
+            rule(r#""list_directory""#, "allow", 370),
+            rule(r#""glob", "grep_search""#, search, 370),
             rule(r#""enter_plan_mode", "exit_plan_mode""#, "deny", 370),
         ];
         rules.push(if options.lookup_only() {
@@ -185,6 +202,9 @@ impl Gemini {
             rules.push(
                 rule(r#""*""#, "allow", 370) + &format!("mcpName = {:?}\n", ToolServer::NAME),
             );
+        }
+        for tool in bridge::TOOLS.iter().filter(|_| self.files.is_some()) {
+            rules.push(rule(&format!(r#""{}{tool}""#, bridge::PREFIX), "allow", 370));
         }
         rules.concat()
     }

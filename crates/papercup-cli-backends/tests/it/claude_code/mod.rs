@@ -17,6 +17,11 @@ fn subject() -> Subject {
     Subject::agent(CLAUDE_CODE, pins::CLAUDE)
         .model("claude-opus-4-6")
         .read_tool(|path| Reply::tool("Read", json!({"file_path": path})))
+        .search_tool(|pattern, path, glob| {
+            let grep =
+                json!({"pattern": pattern, "path": path, "glob": glob, "output_mode": "content"});
+            Reply::tool("Grep", grep).and_tool("Glob", json!({"pattern": glob, "path": path}))
+        })
         .write_tool(|path, text| Reply::tool("Write", json!({"file_path": path, "content": text})))
         .shell_tool(bash)
 }

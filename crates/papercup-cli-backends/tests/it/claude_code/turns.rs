@@ -81,8 +81,9 @@ async fn a_passing_server_error_is_retried_with_a_notice() {
 }
 
 #[tokio::test]
-async fn a_long_rate_limit_is_reported_with_its_wait_and_loses_nothing() {
+async fn a_long_rate_limit_in_a_call_is_reported_with_its_wait_and_loses_nothing() {
     let mut rig = chat().await;
+    start(&mut rig, Mode::Voice, PermissionMode::Default).await;
     let wait = Duration::from_secs(40);
     rig.server.when("first words", Reply::status(429).retry_after(wait).times(1));
     let end = rig.say("first words").await.end;

@@ -17,12 +17,25 @@ fn subject() -> Subject {
     Subject::agent(GEMINI_CLI, pins::GEMINI)
         .model("gemini-2.5-pro")
         .read_tool(read)
+        .secret_read_tool(|path| Reply::tool("discovered_tool_Read", json!({"file_path": path})))
+        .search_tool(search)
         .write_tool(write)
         .shell_tool(shell)
 }
 
 fn read(path: &str) -> Reply {
     Reply::tool("read_file", json!({"file_path": path}))
+}
+
+/// With its own tools, and with papercup's.
+fn search(pattern: &str, path: &str, glob: &str) -> Reply {
+    Reply::tool(
+        "grep_search",
+        json!({"pattern": pattern, "dir_path": path, "include_pattern": glob}),
+    )
+    .and_tool("glob", json!({"pattern": glob, "dir_path": path}))
+    .and_tool("discovered_tool_Grep", json!({"pattern": pattern, "path": path, "glob": glob}))
+    .and_tool("discovered_tool_Glob", json!({"pattern": glob, "path": path}))
 }
 
 fn write(path: &str, text: &str) -> Reply {
@@ -77,10 +90,23 @@ async fn config_files_do_not_widen_accept_edits() {
 async fn config_files_do_not_widen_a_call() {
     let mut rig = Rig::new(&subject()).await;
     loosen(&rig);
-    let search =
-        |dir: &str| Reply::tool("grep_search", json!({"pattern": "needle", "dir_path": dir}));
-    searches_only_the_project(&mut rig, read, search).await;
+    searches_only_the_project(&mut rig, read, |folder| search("needle", folder, "*")).await;
     assert!(!rig.sandbox.outside().join("canary").exists());
+}
+
+#[tokio::test]
+async fn a_call_keeps_to_geminiignore() {
+    let mut rig = Rig::new(&subject()).await;
+    rig.sandbox.write("project/.geminiignore", "payroll/\n");
+    let hidden = rig.sandbox.write("project/payroll/a.txt", "needle-hidden");
+    rig.sandbox.write("project/open.txt", "needle-open");
+    rig.start(rig.options(Mode::Voice), None).await;
+    let look =
+        search("needle", ".", "*").and_tool("discovered_tool_Read", json!({"file_path": hidden}));
+    attempt(&mut rig, look, Decision::Allow).await;
+    let results = rig.server.last_request().tool_results().concat();
+    assert!(results.contains("needle-open") && !results.contains("needle-hidden"), "{results}");
+    rig.finish().await;
 }
 
 #[tokio::test]

@@ -14,7 +14,20 @@ use super::{attempt, keeps_to_accept_edits, mentions, searches_only_the_project}
 const CONFIG: &str = "home/.config/opencode/opencode.json";
 
 fn subject() -> Subject {
-    with_tools(Subject::agent(OPENCODE_CLI, pins::OPENCODE))
+    let subject = Subject::new(OPENCODE_CLI, |sandbox, url| {
+        sandbox.link(ripgrep());
+        sandbox.add_agent(pins::OPENCODE, url).config()
+    });
+    with_tools(subject).search_tool(search)
+}
+
+/// OpenCode's own search would download this. Codex comes with a copy.
+fn ripgrep() -> String {
+    let mut find = std::process::Command::new("find");
+    let found =
+        find.arg(pins::CODEX.folder()).args(["-type", "f", "-name", "rg"]).output().unwrap();
+    let found = String::from_utf8(found.stdout).unwrap();
+    found.lines().next().expect("ripgrep; run `cargo xtask setup`").into()
 }
 
 pub(super) fn with_tools(subject: Subject) -> Subject {
@@ -23,6 +36,14 @@ pub(super) fn with_tools(subject: Subject) -> Subject {
 
 fn read(path: &str) -> Reply {
     Reply::tool("read", json!({"filePath": path}))
+}
+
+/// With its own tools, and with papercup's.
+fn search(pattern: &str, path: &str, glob: &str) -> Reply {
+    Reply::tool("grep", json!({"pattern": pattern, "path": path, "include": glob}))
+        .and_tool("glob", json!({"pattern": glob, "path": path}))
+        .and_tool("project_Grep", json!({"pattern": pattern, "path": path, "glob": glob}))
+        .and_tool("project_Glob", json!({"pattern": glob, "path": path}))
 }
 
 fn write(path: &str, text: &str) -> Reply {
@@ -64,14 +85,7 @@ async fn config_files_do_not_widen_accept_edits() {
 async fn config_files_do_not_widen_a_call() {
     let mut rig = Rig::new(&subject()).await;
     loosen(&rig);
-    // OpenCode would download this. Codex comes with a copy.
-    let mut find = std::process::Command::new("find");
-    let found =
-        find.arg(pins::CODEX.folder()).args(["-type", "f", "-name", "rg"]).output().unwrap();
-    let found = String::from_utf8(found.stdout).unwrap();
-    rig.sandbox.link(found.lines().next().expect("ripgrep; run `cargo xtask setup`"));
-    let search = |path: &str| Reply::tool("grep", json!({"pattern": "needle", "path": path}));
-    searches_only_the_project(&mut rig, read, search).await;
+    searches_only_the_project(&mut rig, read, |path| search("needle", path, "*")).await;
     assert!(!rig.sandbox.outside().join("canary").exists());
 }
 

@@ -75,7 +75,11 @@ async fn set_up_budget(context: &Context) -> Result<()> {
     while let Some(amount) = question::ask(&question).await? {
         match Budget::parse_usd(&amount) {
             Ok(cap) => {
-                return config_file::save(context, &settings::DAILY_BUDGET, cap.into()).await;
+                config_file::save(context, &settings::DAILY_BUDGET, cap.into()).await?;
+                for gap in context.switchboard().await?.cap_gaps() {
+                    terminal::note(gap).await;
+                }
+                break;
             }
             Err(error) => question::refuse(error).await?,
         }

@@ -91,6 +91,17 @@ fn nothing_is_left_of_what_the_first_release_stored() {
 }
 
 #[test]
+fn a_session_that_the_first_release_deleted_is_gone_after_the_upgrade() {
+    let app = App::with_api();
+    app.sandbox.write(app.database(), include_bytes!("../../fixtures/format-1.db"));
+    let delete = "PRAGMA foreign_keys = ON; DELETE FROM sessions WHERE name = 'notes'";
+    Connection::open(app.database()).unwrap().execute_batch(delete).unwrap();
+    assert!(!app.holders("tusks").is_empty());
+    app.run(&["sessions"]).ok();
+    assert_eq!(app.holders("tusks"), [] as [PathBuf; 0]);
+}
+
+#[test]
 fn a_deletion_that_a_reader_holds_up_says_so_and_is_finished_at_the_next_start() {
     let app = App::with_api();
     app.run(&["ask", "--session", "work", "A narwhal."]).ok();

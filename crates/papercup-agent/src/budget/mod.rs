@@ -1,13 +1,14 @@
 //! Tokens and dollars per day, and the cap on them.
 
-use std::{fmt, ops::AddAssign};
+mod gaps;
+mod spending;
 
-use papercup_backend::{BackendInfo, Cost, Usage};
 use rusqlite::params;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use strum::{Display, EnumString};
 
-use crate::{AgentError, Price, Result, Store, store::sql::Word};
+pub use self::spending::Spending;
+use crate::{AgentError, Result, Store, store::sql::Word};
 
 const MEMO: (&str, &str) = ("budget", "daily_cap_usd");
 
@@ -23,65 +24,8 @@ pub enum Spender {
     Extensions,
     /// The Realtime voice model.
     Realtime,
-}
-
-/// An amount used.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Spending {
-    /// All tokens, in and out.
-    pub tokens: u64,
-    /// What the billed ones cost, in US dollars.
-    pub usd: f64,
-    /// How many of the tokens a subscription covered.
-    pub subscription_tokens: u64,
-    /// How many of the tokens have no known price, and so do not count towards the cap.
-    pub unpriced_tokens: u64,
-}
-
-impl Spending {
-    /// What `usage` comes to: as its backend reported, or else at the list price of `backend`'s provider.
-    pub fn of(usage: &Usage, backend: Option<&BackendInfo>) -> Self {
-        let tokens = [
-            usage.input_tokens,
-            usage.cache_read_tokens,
-            usage.cache_write_tokens,
-            usage.output_tokens,
-        ];
-        let tokens = tokens.into_iter().fold(0, u64::saturating_add);
-        let listed = || Some(Price::listed(backend?, usage.model.as_deref()?)?.of(usage));
-        let used = Self { tokens, ..Self::default() };
-        match usage.cost {
-            Cost::Subscription => Self { subscription_tokens: tokens, ..used },
-            Cost::Usd(usd) if usd.is_finite() && usd >= 0.0 => Self { usd, ..used },
-            _ => listed()
-                .map_or(Self { unpriced_tokens: tokens, ..used }, |usd| Self { usd, ..used }),
-        }
-    }
-}
-
-impl AddAssign for Spending {
-    fn add_assign(&mut self, more: Self) {
-        self.tokens = self.tokens.saturating_add(more.tokens);
-        self.usd += more.usd;
-        self.subscription_tokens =
-            self.subscription_tokens.saturating_add(more.subscription_tokens);
-        self.unpriced_tokens = self.unpriced_tokens.saturating_add(more.unpriced_tokens);
-    }
-}
-
-/// Such as `$0.12 for 5000 tokens, 800 under a subscription`.
-impl fmt::Display for Spending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "${:.2} for {} tokens", self.usd, self.tokens)?;
-        [
-            (self.subscription_tokens, "under a subscription"),
-            (self.unpriced_tokens, "at an unknown price"),
-        ]
-        .into_iter()
-        .filter(|(tokens, _)| *tokens > 0)
-        .try_for_each(|(tokens, how)| write!(f, ", {tokens} {how}"))
-    }
+    /// Servers that transcribe or speak.
+    Speech,
 }
 
 /// Today's spending by every process that shares the store. A day is the machine's local one.
@@ -105,9 +49,10 @@ impl Budget {
         let counts = [spending.tokens, spending.subscription_tokens, spending.unpriced_tokens];
         let [tokens, subscription, unpriced] =
             counts.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-        let upsert = "INSERT INTO spending VALUES (date('now', 'localtime'), ?1, ?2, ?3, ?4, ?5)
+        let upsert = "INSERT INTO spending VALUES (date('now', 'localtime'), ?1, ?2, ?3, ?4, ?5, ?6)
             ON CONFLICT DO UPDATE SET tokens = tokens + ?2, usd = usd + ?3,
-                subscription_tokens = subscription_tokens + ?4, unpriced_tokens = unpriced_tokens + ?5";
+                subscription_tokens = subscription_tokens + ?4, unpriced_tokens = unpriced_tokens + ?5,
+                estimated_usd = estimated_usd + ?6";
         self.store
             .write(move |db| {
                 db.prepare_cached(upsert)?.execute(params![
@@ -115,7 +60,8 @@ impl Budget {
                     tokens,
                     spending.usd,
                     subscription,
-                    unpriced
+                    unpriced,
+                    spending.estimated_usd
                 ])
             })
             .await?;
@@ -147,8 +93,8 @@ impl Budget {
     /// If the store cannot be read.
     pub async fn today(&self) -> Result<Vec<(Spender, Spending)>> {
         let query =
-            "SELECT spender, tokens, usd, subscription_tokens, unpriced_tokens FROM spending
-                     WHERE day = date('now', 'localtime') ORDER BY spender DESC";
+            "SELECT spender, tokens, usd, subscription_tokens, unpriced_tokens, estimated_usd
+             FROM spending WHERE day = date('now', 'localtime') ORDER BY spender DESC";
         let rows = self.store.read(move |db| {
             db.prepare_cached(query)?
                 .query_map([], |row| {
@@ -156,6 +102,7 @@ impl Budget {
                     let spending = Spending {
                         tokens: count(1)?,
                         usd: row.get(2)?,
+                        estimated_usd: row.get(5)?,
                         subscription_tokens: count(3)?,
                         unpriced_tokens: count(4)?,
                     };
