@@ -8,6 +8,9 @@ const UNANSWERED_BYTES: usize = 256 << 10;
 pub(super) const HANDOFF_BYTES: usize = 48 << 10;
 const HEARD_BYTES: usize = 300;
 
+pub(super) const WITHDRAWN: &str = "The user withdrew a message that you had begun on. \
+    Go on with what it asked only if they ask again.";
+
 pub(super) fn interrupted(heard: &str) -> String {
     match heard {
         "" => "The user spoke again before hearing any of your last reply.".into(),
@@ -56,6 +59,11 @@ fn script(messages: &[Message], bytes: usize) -> String {
 fn tail(text: &str, bytes: usize) -> String {
     match text.ceil_char_boundary(text.len().saturating_sub(bytes)) {
         0 => text.into(),
-        start => format!("…{}", &text[start..]),
+        start => {
+            // A line that is quoted from somebody else must not lose its mark.
+            let line = text[..start].rfind('\n').map_or(0, |end| end + 1);
+            let mark = if text[line..].starts_with("> ") { "\n> " } else { "" };
+            format!("{mark}…{}", &text[start..])
+        }
     }
 }

@@ -19,9 +19,9 @@ pub(super) enum Request {
     },
 }
 
+/// Its prompt is in the message's [ticket](super::Tickets).
 pub(super) struct TurnRequest {
     pub(super) message: MessageId,
-    pub(super) prompt: Prompt,
     pub(super) steer: bool,
     pub(super) outlet: Outlet,
 }

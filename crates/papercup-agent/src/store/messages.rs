@@ -77,8 +77,34 @@ impl Store {
         Ok(messages)
     }
 
-    /// The same as stored, less those that the next prompt will bring anyway, and only until they
-    /// fill `bytes`.
+    /// The [keys](crate::Submission::key) of the messages that have no answer yet, with their
+    /// sessions, oldest first.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub async fn unanswered_keys(&self) -> Result<Vec<(SessionId, String)>, StoreError> {
+        self.read(|db| {
+            db.prepare_cached(
+                "SELECT session_id, key FROM messages INDEXED BY pending_messages
+                 WHERE pending IS NOT NULL AND key IS NOT NULL ORDER BY id",
+            )?
+            .query_map([], |row| row.try_into())?
+            .collect()
+        })
+        .await
+    }
+
+    /// Whether a message with this [key](crate::Submission::key) is stored.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub async fn has_key(&self, key: String) -> Result<bool, StoreError> {
+        self.read(|db| db.prepare_cached("SELECT 1 FROM messages WHERE key = ?")?.exists([key]))
+            .await
+    }
+
+    /// The [transcript](Self::transcript) as stored, less those that the next prompt will bring
+    /// anyway, and only until they fill `bytes`.
     pub(crate) async fn settled(
         &self,
         session: SessionId,
@@ -96,6 +122,29 @@ impl Store {
         key: Option<String>,
     ) -> Result<Option<MessageId>, StoreError> {
         self.write(move |db| add(db, session, Role::User, &text, Some(Pending::Waiting), key)).await
+    }
+
+    /// Replaces an unanswered message with a note. Deleting its row would free its id for another.
+    pub(crate) async fn withdraw_prompt(
+        &self,
+        key: String,
+    ) -> Result<Option<(SessionId, MessageId)>, StoreError> {
+        let update = "UPDATE messages SET role = 'system', text = 'The user withdrew a message.',
+                      pending = NULL, key = NULL
+                      WHERE key = ? AND pending IS NOT NULL RETURNING session_id, id";
+        self.write(move |db| db.query_row(update, [key], |row| row.try_into()).optional()).await
+    }
+
+    /// Replaces the text of an unanswered message.
+    pub(crate) async fn revise_prompt(
+        &self,
+        key: String,
+        text: String,
+    ) -> Result<Option<(SessionId, MessageId)>, StoreError> {
+        let update = "UPDATE messages SET text = ? WHERE key = ? AND pending IS NOT NULL
+                      RETURNING session_id, id";
+        self.write(move |db| db.query_row(update, [text, key], |row| row.try_into()).optional())
+            .await
     }
 
     pub(crate) async fn add_aside(

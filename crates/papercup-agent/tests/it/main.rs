@@ -1,6 +1,7 @@
 //! The agent, its commands and its store, on real SQLite.
 #![allow(clippy::unwrap_used)]
 
+mod amending;
 mod approvals;
 mod budget;
 mod catalog;

@@ -57,6 +57,7 @@ impl AgentBackend for Mirror {
         }
         match verb {
             "fail" => return Err(BackendError::Disconnected(format!("it broke {rest}"))),
+            "unpaid" => return Err(BackendError::OutOfCredit(rest.into())),
             "reject" => return Err(BackendError::Failed("too long".into())),
             "panic" => panic!("a bug in the backend"),
             "wait" => {
@@ -71,6 +72,12 @@ impl AgentBackend for Mirror {
                 turn.steered().await.accept();
                 let _on_offer = turn.steered().await;
                 turn.emit(TurnEvent::Notice(Notice::new("on offer"))).await;
+                turn.cancelled().await;
+                return Ok(StopReason::Cancelled);
+            }
+            "linger" => {
+                self.history.push(to_raw_value(&prompt.full_text()).unwrap());
+                turn.text("lingering ".repeat(50)).await;
                 turn.cancelled().await;
                 return Ok(StopReason::Cancelled);
             }

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 
 use super::Worker;
 use crate::{
-    AgentError, Asker, Result,
+    AgentError, Asker, Result, Role,
     speaker::{
         notes,
         relay::{Outcome, Relay},
@@ -20,7 +20,8 @@ impl Worker {
         let shared = self.shared.clone();
         let (session, store) = (&shared.session, shared.board.store());
 
-        if turn.outlet.cancel.is_cancelled() {
+        let is_withdrawn = || shared.state().tickets.is_withdrawn(turn.message);
+        if turn.outlet.cancel.is_cancelled() || is_withdrawn() {
             if shared.is_dismissed(turn.message) {
                 store.settle(vec![turn.message]).await?;
             }
@@ -34,11 +35,13 @@ impl Worker {
         }
         let running = self.running.as_mut().ok_or(AgentError::Stopped)?;
 
-        let prompt =
-            with_context(running, self.heard.take(), &mut backlog, turn.prompt.clone()).await;
+        let Some(prompt) = shared.state().tickets.begin(turn.message, &turn.outlet.cancel) else {
+            return Ok(StopReason::Cancelled);
+        };
+        let prompt = with_context(running, self.heard.take(), &mut backlog, prompt).await;
         let relay = Relay::new(&shared, &turn.outlet, &mut self.queue, &mut self.unseen_notices);
         let outcome = relay.run(&mut running.backend, prompt.clone(), async { true }).await;
-        self.keep(turn.message, prompt, backlog, outcome).await
+        self.keep(turn.message, (!is_withdrawn()).then_some(prompt), backlog, outcome).await
     }
 
     /// Returning early drops `begin`, so that the message gets an ordinary turn.
@@ -95,14 +98,14 @@ impl Worker {
         };
         self.heard = None;
         backlog.ids.push(message);
-        self.keep(message, prompt, backlog, outcome).await
+        self.keep(message, Some(prompt), backlog, outcome).await
     }
 
-    /// Stores what the turn of `message` came to.
+    /// Stores what the turn of `message` came to. It has no `prompt` if it has been withdrawn.
     async fn keep(
         &mut self,
         message: MessageId,
-        prompt: Prompt,
+        prompt: Option<Prompt>,
         mut backlog: Backlog,
         outcome: Outcome,
     ) -> Result<StopReason> {
@@ -113,8 +116,12 @@ impl Worker {
         running.tool_server.iter().for_each(papercup_tools::McpServer::cancel_calls);
 
         let finished = end.as_ref().is_ok_and(|why| *why != StopReason::Cancelled);
-        let answered = finished || !reply.is_empty();
-        running.retractable = (end.is_ok() && !used_tools && joined.is_empty()).then_some(prompt);
+        let is_retractable = end.is_ok() && !used_tools && joined.is_empty();
+        let has_withdrawn =
+            prompt.is_none() || joined.iter().any(|id| shared.state().tickets.is_withdrawn(*id));
+        let is_forgotten = has_withdrawn && is_retractable && discard_turn(running).await;
+        let answered = !is_forgotten && (finished || !reply.is_empty());
+        running.retractable = prompt.filter(|_| is_retractable);
         backlog.ids.extend(&joined);
         if answered {
             running.handoff = None;
@@ -125,6 +132,9 @@ impl Worker {
         let redactor = shared.board.redactor();
         let stored = &mut running.stored_history;
         session.end_turn(&running.backend, redactor, stored, reply, steps).await?;
+        if has_withdrawn && !is_forgotten {
+            store.add_aside(session.id, Role::System, notes::WITHDRAWN.into()).await?;
+        }
         if asked {
             store.withdraw_all(session.id, Asker::Speaker).await?;
         }
@@ -141,8 +151,7 @@ async fn with_context(
 ) -> Prompt {
     if heard.as_deref() == Some("")
         && let Some(mut earlier) = running.retractable.take()
-        && running.backend.info().can(Capability::Discard)
-        && running.backend.discard_turn().await.is_ok()
+        && discard_turn(running).await
     {
         earlier.text = format!("{} {}", earlier.text, prompt.text);
         earlier
@@ -161,6 +170,11 @@ async fn with_context(
     ];
     prompt.notes.splice(..0, context.into_iter().flatten());
     prompt
+}
+
+/// False if the backend cannot forget its last turn.
+async fn discard_turn(running: &mut Running) -> bool {
+    running.backend.info().can(Capability::Discard) && running.backend.discard_turn().await.is_ok()
 }
 
 /// Whether a turn may have failed for what was in it, which must then not spoil later turns.
