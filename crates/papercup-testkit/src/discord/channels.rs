@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Discord, Id,
+    Discord, Id, Message,
     gateway::intent,
     objects::{merged, timestamp},
     refusal::{Refusal, Result, length, list, require, snowflake, text},
@@ -46,9 +46,11 @@ pub enum ChannelKind {
     Text,
     /// A voice channel of the guild, which takes messages too.
     Voice,
+    /// A forum channel of the guild, whose posts are threads.
+    Forum,
     /// A thread.
     Thread {
-        /// The text channel that it is in.
+        /// The channel that it is in.
         parent: Id,
         /// Whether it is for invited members only.
         is_private: bool,
@@ -70,11 +72,21 @@ pub struct Channel {
     pub is_archived: bool,
     pub(super) denied: u64,
     pub(super) guild: Id,
+    /// Who started a thread.
+    pub(super) owner: Id,
 }
 
 impl Channel {
     pub(super) fn new(id: Id, name: &str, kind: ChannelKind) -> Self {
-        Self { id, name: name.into(), kind, is_archived: false, denied: 0, guild: Discord::GUILD }
+        Self {
+            id,
+            name: name.into(),
+            kind,
+            is_archived: false,
+            denied: 0,
+            guild: Discord::GUILD,
+            owner: Discord::BOT,
+        }
     }
 
     /// The channel that it is a thread of.
@@ -104,13 +116,16 @@ impl World {
             ChannelKind::Text => {
                 json!({"type": 0, "position": 0, "permission_overwrites": overwrites})
             }
+            ChannelKind::Forum => {
+                json!({"type": 15, "position": 0, "permission_overwrites": overwrites})
+            }
             ChannelKind::Voice => json!({
                 "type": 2, "position": 0, "permission_overwrites": overwrites,
                 "bitrate": 64_000, "user_limit": 0,
             }),
             ChannelKind::Thread { parent, is_private } => json!({
                 "type": if is_private { 12 } else { 11 }, "parent_id": parent.to_string(),
-                "owner_id": Discord::BOT.to_string(),
+                "owner_id": channel.owner.to_string(),
                 "thread_metadata": {
                     "archived": channel.is_archived, "locked": false, "auto_archive_duration": 1440,
                     "archive_timestamp": timestamp(channel.id),
@@ -204,11 +219,34 @@ impl World {
         }
         let thread =
             Channel::new(id, text(&body["name"]), ChannelKind::Thread { parent, is_private });
+        Ok(self.add_thread(thread))
+    }
+
+    pub(super) fn add_thread(&mut self, thread: Channel) -> Value {
         let json = self.channel_json(&thread);
-        self.channels.insert(id, thread);
+        let (channel, author, starts_thread_in) = (thread.id, thread.owner, thread.parent());
+        self.channels.insert(channel, thread);
         let event = merged(json.clone(), json!({"newly_created": true}));
         self.dispatch(intent::GUILDS, "THREAD_CREATE", event);
-        Ok(json)
+        if self.messages.contains_key(&channel) {
+            self.publish(Message { channel, author, starts_thread_in, ..Message::default() });
+        }
+        json
+    }
+
+    pub(super) fn delete_channel(&mut self, id: Id) {
+        let json = self.channel_json(&self.channels[&id]);
+        let (name, data) = match self.channels[&id].parent() {
+            None => ("CHANNEL_DELETE", json),
+            Some(_) => {
+                let fields = ["id", "guild_id", "parent_id", "type"];
+                ("THREAD_DELETE", fields.map(|key| (key, json[key].clone())).into_iter().collect())
+            }
+        };
+        let gone = self.channels.extract_if(.., |_, it| it.id == id || it.parent() == Some(id));
+        self.deleted.extend(gone.map(|(id, _)| id));
+        self.messages.retain(|_, message| self.channels.contains_key(&message.channel));
+        self.dispatch(intent::GUILDS, name, data);
     }
 
     pub(super) fn edit_thread(&mut self, id: Id, body: &Value) -> Result<Value> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Discord, Id, Permission, User, gateway::intent};
 
@@ -69,6 +69,36 @@ impl Discord {
     /// Carries out the next request whose path contains `path`, but answers it with a 502.
     pub fn lose_next_response(&self, path: &str) {
         self.shared.change(|world| world.response_to_lose = Some(path.into()));
+    }
+
+    /// Answers the next `count` requests that start so, as in `POST channels/1`, with a 502.
+    pub fn fail_next(&self, start: &str, count: usize) {
+        self.shared.change(|world| world.outage = Some((start.into(), count)));
+    }
+
+    /// Leaves `referenced_message` out from now on, as Discord may.
+    pub fn omit_referenced_messages(&self) {
+        self.shared.change(|world| world.omits_referenced_messages = true);
+    }
+
+    /// Adds a link's preview to a message. The bot gets an update, though nobody has edited it.
+    pub fn unfurl(&self, message: Id, embed: Value) {
+        self.shared.change(|world| {
+            let mut message = world.messages[&message].clone();
+            message.embeds.push(embed);
+            world.publish(message);
+        });
+    }
+
+    /// Deletes messages of one channel at once, as a moderator's bot can.
+    pub fn bulk_delete(&self, messages: &[Id]) {
+        assert!((2..=100).contains(&messages.len()), "a bulk deletion takes 2 to 100 messages");
+        self.shared.change(|world| world.delete_messages(messages));
+    }
+
+    /// Deletes a channel or a thread. Its messages and threads go without events of their own.
+    pub fn delete_channel(&self, channel: Id) {
+        self.shared.change(|world| world.delete_channel(channel));
     }
 
     /// Sets the heartbeat interval for gateway connections from now on.

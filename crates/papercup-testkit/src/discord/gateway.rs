@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 
 use super::{
     Discord,
-    messages::withhold_content,
+    message_json::withhold_content,
     rate_limits::Window,
     refusal::{snowflake, text},
     socket::{self, Frame, Link, Offence, Protocol},

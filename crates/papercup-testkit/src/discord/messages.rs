@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Discord, Id, Permission,
     gateway::intent,
-    objects::{merged, timestamp},
+    objects::merged,
     refusal::{Refusal, Result, list, require, snowflake, text},
     rest::{Body, id},
     rules,
@@ -31,10 +31,20 @@ pub struct Message {
     pub flags: u64,
     /// The message that it replies to.
     pub reply_to: Option<Id>,
+    /// Whether a reply mentions the author of that message.
+    pub pings_author: bool,
+    /// The names of its stickers.
+    pub stickers: Vec<String>,
+    /// A poll's question and answers.
+    pub poll: Option<(String, Vec<String>)>,
     /// The bot's reactions.
     pub reactions: Vec<String>,
     /// The content before each edit, oldest first.
     pub earlier: Vec<String>,
+    /// The message that it forwards, as that was at the time.
+    pub(super) snapshot: Option<Box<Message>>,
+    /// In the notice that opens a thread: the channel of the message that it was started from.
+    pub(super) starts_thread_in: Option<Id>,
     pub(super) edited: Option<Id>,
     pub(super) nonce: Value,
     pub(super) interaction: Option<Id>,
@@ -124,67 +134,10 @@ impl Message {
     }
 }
 
-/// Empties a guild's message, unless the bot wrote it or is mentioned in it.
-pub(super) fn withhold_content(message: &mut Value) {
-    let is_bot = |user: &Value| snowflake(&user["id"]) == Some(Discord::BOT);
-    if !is_bot(&message["author"]) && !list(&message["mentions"]).iter().any(is_bot) {
-        let empty = json!({"content": "", "embeds": [], "attachments": [], "components": []});
-        *message = merged(message.take(), empty);
-    }
-}
-
 impl World {
-    pub(super) fn message_json(&self, message: &Message) -> Value {
-        let attachment = |file: &File| {
-            let url = format!("{}/attachments/{}/{}", self.api_url, message.id, file.id);
-            let attachment = json!({
-                "id": file.id.to_string(), "filename": file.name, "size": file.bytes.len(),
-                "content_type": file.content_type, "url": url, "proxy_url": url,
-            });
-            let voice = |d: Duration| json!({"duration_secs": d.as_secs_f64(), "waveform": "AAAA"});
-            merged(attachment, file.duration.map(voice).unwrap_or_default())
-        };
-        let reaction = |emoji| {
-            json!({
-                "emoji": {"id": null, "name": emoji}, "count": 1, "me": true, "me_burst": false,
-                "count_details": {"burst": 0, "normal": 1}, "burst_colors": [],
-            })
-        };
-        let mentions = rules::mentioned(&message.content, "<@").into_iter();
-        let mentions = mentions.filter_map(|user| self.known(user));
-        let mentions =
-            mentions.map(|user| merged(self.user_json(user), json!({"public_flags": 0})));
-        let channel = message.channel.to_string();
-        let mut json = json!({
-            "id": message.id.to_string(), "channel_id": channel, "type": 0, "flags": message.flags,
-            "author": self.user_json(message.author), "content": message.content,
-            "timestamp": timestamp(message.id), "edited_timestamp": message.edited.map(timestamp),
-            "embeds": message.embeds, "components": message.components,
-            "attachments": message.files.iter().map(attachment).collect::<Value>(),
-            "reactions": message.reactions.iter().map(reaction).collect::<Value>(),
-            "mentions": mentions.collect::<Value>(), "mention_roles": [], "mention_everyone": false,
-            "pinned": false, "tts": false,
-        });
-        if let Some(other) = message.reply_to {
-            json["type"] = json!(19);
-            json["message_reference"] =
-                json!({"message_id": other.to_string(), "channel_id": channel});
-        }
-        if message.interaction.is_some() {
-            json["webhook_id"] = json!(Discord::BOT.to_string());
-            json["application_id"] = json!(Discord::BOT.to_string());
-        }
-        json
-    }
-
-    /// As the REST API gives it: with no guild or member, and subject to the portal's switch.
-    pub(super) fn fetched_message_json(&self, id: Id) -> Value {
-        let message = &self.messages[&id];
-        let mut json = self.message_json(message);
-        if !self.may_read_content && !self.channels[&message.channel].is_direct() {
-            withhold_content(&mut json);
-        }
-        json
+    /// The messages that somebody wrote, oldest first.
+    pub(super) fn written(&self) -> impl Iterator<Item = &Message> {
+        self.messages.values().filter(|message| message.starts_thread_in.is_none())
     }
 
     fn announce(&mut self, name: &str, message: &Message) {
@@ -193,7 +146,9 @@ impl World {
         {
             return;
         }
-        let json = self.message_json(message);
+        let mut json = self.message_json(message);
+        // Only fetched messages have them.
+        json.as_object_mut().map(|fields| fields.remove("reactions"));
         if self.channels[&message.channel].is_direct() {
             // discord.js learns of a DM that it has not seen from the type.
             return self.dispatch(
@@ -210,9 +165,12 @@ impl World {
 
     /// Stores a new or changed message, and tells the bot.
     pub(super) fn publish(&mut self, mut message: Message) -> Id {
-        let is_new = message.id == 0;
+        let is_new = !self.messages.contains_key(&message.id);
         if is_new {
-            message.id = self.new_id();
+            // The first message of a forum post comes with the post's id.
+            if message.id == 0 {
+                message.id = self.new_id();
+            }
             if self.channels[&message.channel].is_archived {
                 let _ = self.edit_thread(message.channel, &json!({"archived": false}));
             }
@@ -274,10 +232,30 @@ impl World {
     }
 
     pub(super) fn delete_message(&mut self, id: Id) -> Value {
-        if let Some(message) = self.messages.remove(&id) {
-            self.announce("MESSAGE_DELETE", &message);
-        }
+        self.delete_messages(&[id]);
         Value::Null
+    }
+
+    /// All must be in one channel. More than one make a bulk deletion.
+    pub(super) fn delete_messages(&mut self, ids: &[Id]) {
+        let removed: Vec<_> = ids.iter().filter_map(|id| self.messages.remove(id)).collect();
+        self.deleted.extend(removed.iter().map(|message| message.id));
+        let Some(first) = removed.first().filter(|first| !first.is_ephemeral()) else { return };
+        assert!(removed.iter().all(|it| it.channel == first.channel), "they are in two channels");
+        let (name, mut data) = match ids {
+            [id] => ("MESSAGE_DELETE", json!({"id": id.to_string()})),
+            _ => {
+                let ids: Value = ids.iter().map(Id::to_string).collect();
+                ("MESSAGE_DELETE_BULK", json!({"ids": ids}))
+            }
+        };
+        let channel = &self.channels[&first.channel];
+        data["channel_id"] = json!(channel.id.to_string());
+        if channel.is_direct() {
+            return self.dispatch(intent::DIRECT_MESSAGES, name, data);
+        }
+        data["guild_id"] = json!(channel.guild.to_string());
+        self.dispatch(intent::GUILD_MESSAGES, name, data);
     }
 
     /// Newest first. With `after`, these are the messages that directly follow it.
@@ -320,8 +298,11 @@ impl World {
             return Err(Refusal::UNKNOWN_EMOJI);
         }
         let reactions = &mut self.messages.get_mut(&id).ok_or(Refusal::UNKNOWN_MESSAGE)?.reactions;
-        reactions.retain(|other| other != emoji);
-        reactions.extend(is_added.then(|| emoji.into()));
+        if !is_added {
+            reactions.retain(|other| other != emoji);
+        } else if !reactions.iter().any(|other| other == emoji) {
+            reactions.push(emoji.into());
+        }
         Ok(Value::Null)
     }
 }

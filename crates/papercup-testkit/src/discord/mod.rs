@@ -22,6 +22,7 @@ mod commands;
 mod control;
 mod gateway;
 mod interactions;
+mod message_json;
 mod messages;
 mod objects;
 mod presence;
@@ -75,6 +76,10 @@ impl Discord {
     pub const TEXT: Id = 900_000_000_000_000_004;
     /// The voice channel that the guild starts with.
     pub const VOICE: Id = 900_000_000_000_000_005;
+    /// The role that Discord made for the bot.
+    pub const BOT_ROLE: Id = Self::GUILD + 100;
+    /// A role that every member has, the bot too.
+    pub const MEMBER_ROLE: Id = Self::GUILD + 101;
 
     /// Listens on free ports.
     pub async fn start() -> Self {
@@ -125,6 +130,11 @@ impl Discord {
         self.shared.change(|world| world.add_channel(name, ChannelKind::Voice))
     }
 
+    /// Adds a forum channel.
+    pub fn add_forum(&self, name: &str) -> Id {
+        self.shared.change(|world| world.add_channel(name, ChannelKind::Forum))
+    }
+
     /// Waits until the bot is connected to the gateway.
     pub async fn online(&self) {
         self.shared.wait("the bot to be online", |world| world.is_online().then_some(())).await;
@@ -141,22 +151,23 @@ impl Discord {
         self.shared.wait("commands", |world| all(world).filter(|all| !all.is_empty())).await
     }
 
-    /// All messages that have not been deleted, oldest first, the ephemeral ones too.
+    /// All messages that have not been deleted, oldest first, the ephemeral ones too. The notices
+    /// that Discord itself puts in threads are left out.
     pub fn messages(&self) -> Vec<Message> {
-        self.shared.read(|world| world.messages.values().cloned().collect())
+        self.shared.read(|world| world.written().cloned().collect())
     }
 
     /// Those of one channel.
     pub fn messages_in(&self, channel: Id) -> Vec<Message> {
         let is_there = |message: &&Message| message.channel == channel;
-        self.shared.read(|world| world.messages.values().filter(is_there).cloned().collect())
+        self.shared.read(|world| world.written().filter(is_there).cloned().collect())
     }
 
     /// Waits until there is a message, by anybody, that satisfies `wanted`.
     #[track_caller]
     pub fn message(&self, wanted: impl Fn(&Message) -> bool) -> impl Future<Output = Message> {
         let what = format!("the message wanted at {}", std::panic::Location::caller());
-        self.shared.wait(what, move |world| world.messages.values().find(|m| wanted(m)).cloned())
+        self.shared.wait(what, move |world| world.written().find(|m| wanted(m)).cloned())
     }
 
     /// Waits until a message by the bot has `text` in its content or embeds.

@@ -8,8 +8,6 @@ use super::{
     world::{EPOCH_MS, World},
 };
 
-const BOT_ROLE: Id = Discord::GUILD + 100;
-const MEMBER_ROLE: Id = Discord::GUILD + 101;
 /// A team is the application's owner through a user that stands for it.
 const TEAM: Id = Discord::GUILD + 102;
 
@@ -32,7 +30,7 @@ pub(super) fn merged(mut base: Value, more: Value) -> Value {
 fn role(id: Id, name: &str, position: u8, permissions: u64) -> Value {
     json!({
         "id": id.to_string(), "name": name, "position": position,
-        "permissions": permissions.to_string(), "managed": id == BOT_ROLE,
+        "permissions": permissions.to_string(), "managed": id == Discord::BOT_ROLE,
         "color": 0, "colors": {"primary_color": 0, "secondary_color": null, "tertiary_color": null},
         "hoist": false, "mentionable": false, "flags": 0,
     })
@@ -59,9 +57,12 @@ impl World {
     }
 
     pub(super) fn member_json(&self, id: Id) -> Value {
-        let role = if id == Discord::BOT { BOT_ROLE } else { MEMBER_ROLE };
+        let roles = [Discord::MEMBER_ROLE]
+            .into_iter()
+            .chain((id == Discord::BOT).then_some(Discord::BOT_ROLE));
+        let roles: Value = roles.map(|role| role.to_string()).collect();
         json!({
-            "user": self.user_json(id), "roles": [role.to_string()], "nick": null,
+            "user": self.user_json(id), "roles": roles, "nick": null,
             "joined_at": timestamp(id), "deaf": false, "mute": false, "flags": 0,
         })
     }
@@ -100,7 +101,7 @@ impl World {
 
     pub(super) fn bot_role(&self) -> Value {
         let tags = json!({"tags": {"bot_id": Discord::BOT.to_string()}});
-        merged(role(BOT_ROLE, "bot", 2, self.permissions), tags)
+        merged(role(Discord::BOT_ROLE, "bot", 2, self.permissions), tags)
     }
 
     pub(super) fn partial_guild_json(&self) -> Value {
@@ -115,7 +116,7 @@ impl World {
         json!({
             "id": Discord::GUILD.to_string(), "name": "guild", "icon": null, "features": [],
             "owner_id": Discord::OWNER.to_string(), "emojis": [], "stickers": [],
-            "roles": [everyone, role(MEMBER_ROLE, "member", 1, Permission::ALL), self.bot_role()],
+            "roles": [everyone, role(Discord::MEMBER_ROLE, "member", 1, Permission::ALL), self.bot_role()],
             "afk_timeout": 300, "default_message_notifications": 0, "explicit_content_filter": 0,
             "mfa_level": 0, "nsfw_level": 0, "verification_level": 0, "premium_tier": 0,
             "preferred_locale": "en-US", "premium_progress_bar_enabled": false,
@@ -141,7 +142,7 @@ impl World {
             "member_count": self.accounts.len(),
             "members": members.map(|id| self.member_json(id)).collect::<Value>(),
             "voice_states": in_voice().map(voice_state).collect::<Value>(),
-            "channels": channels(|kind| matches!(kind, ChannelKind::Text | ChannelKind::Voice)),
+            "channels": channels(|kind| matches!(kind, ChannelKind::Text | ChannelKind::Voice | ChannelKind::Forum)),
             "threads": channels(|kind| matches!(kind, ChannelKind::Thread { .. })),
             "presences": [], "stage_instances": [], "guild_scheduled_events": [],
         });

@@ -41,7 +41,8 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
 async fn download(State(shared): State<Arc<Shared>>, Path(ids): Path<(Id, Id)>) -> Response {
     shared.change(|world| {
         world.log.push(format!("GET attachments/{}/{}", ids.0, ids.1));
-        let mut files = world.messages.get(&ids.0).into_iter().flat_map(|message| &message.files);
+        let holder = world.messages.get(&ids.0).map(|it| it.snapshot.as_deref().unwrap_or(it));
+        let mut files = holder.into_iter().flat_map(|message| &message.files);
         match files.find(|file| file.id == ids.1) {
             Some(file) => ([(header::CONTENT_TYPE, file.content_type.clone())], file.bytes.clone())
                 .into_response(),
@@ -70,6 +71,12 @@ async fn api(
         world.log.push(request.clone());
         if !is_authorized {
             return world.refuse(&request, &Refusal::UNAUTHORIZED);
+        }
+        if let Some((start, left @ 1..)) = &mut world.outage
+            && request.starts_with(start.as_str())
+        {
+            *left -= 1;
+            return StatusCode::BAD_GATEWAY.into_response();
         }
         let verdict = world.rate_limits.check(&method, &parts);
         let response = if let Some(limited) = verdict.limited {
@@ -129,7 +136,11 @@ pub(super) fn id(part: &str) -> Result<Id> {
 impl World {
     fn refuse(&mut self, request: &str, refusal: &Refusal) -> Response {
         let code = if refusal.code == 0 { refusal.status.into() } else { refusal.code };
-        self.violate(code, format!("{request}: {}", refusal.body()));
+        // A bot can learn of a deletion only afterwards, so it has broken no rule.
+        let is_deleted = |part: &str| part.parse().is_ok_and(|id| self.deleted.contains(&id));
+        if !(refusal.status == 404 && request.split('/').any(is_deleted)) {
+            self.violate(code, format!("{request}: {}", refusal.body()));
+        }
         let status = StatusCode::from_u16(refusal.status).unwrap_or(StatusCode::BAD_REQUEST);
         (status, Json(refusal.body())).into_response()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    ChannelKind, Discord, File, Id, Interaction, Message,
+    Channel, ChannelKind, Discord, File, Id, Interaction, Message,
     interactions::Kind,
     world::{Shared, World},
 };
@@ -47,7 +47,63 @@ impl User {
         self.post(Message { channel, content: content.into(), files, ..Message::default() })
     }
 
-    pub(super) fn post(&self, message: Message) -> Id {
+    /// Replies to a message, with or without a ping for its author.
+    pub fn reply(&self, to: Id, content: &str, pings_author: bool) -> Id {
+        let (channel, reply_to) = (self.shared.read(|world| world.messages[&to].channel), Some(to));
+        let content = content.into();
+        self.post(Message { channel, content, reply_to, pings_author, ..Message::default() })
+    }
+
+    /// Forwards a message. A forward has no words of its own: a comment is a second message.
+    pub fn forward(&self, original: Id, channel: Id) -> Id {
+        let original = self.shared.read(|world| world.messages[&original].clone());
+        assert!(original.poll.is_none(), "a poll cannot be forwarded");
+        let snapshot = original.snapshot.clone().or(Some(Box::new(original)));
+        self.post(Message { channel, snapshot, ..Message::default() })
+    }
+
+    /// Edits a message of the user's own.
+    pub fn edit(&self, id: Id, content: &str) {
+        self.shared.change(|world| {
+            let mut message = world.messages[&id].clone();
+            assert_eq!(message.author, self.id, "only its author can edit a message");
+            message.earlier.push(std::mem::replace(&mut message.content, content.into()));
+            message.edited = Some(world.next_moment());
+            world.publish(message);
+        });
+    }
+
+    /// Deletes a message.
+    pub fn delete(&self, message: Id) {
+        self.shared.change(|world| world.delete_messages(&[message]));
+    }
+
+    /// Starts a thread from a message, whose id it gets.
+    pub fn start_thread(&self, from: Id, name: &str) -> Id {
+        self.shared.change(|world| {
+            let parent = world.messages[&from].channel;
+            world.add_thread(self.thread(from, parent, name));
+        });
+        from
+    }
+
+    /// Makes a post in a forum. The post and its first message have the id that is returned.
+    pub fn post_in_forum(&self, forum: Id, title: &str, content: &str) -> Id {
+        self.shared.change(|world| {
+            assert_eq!(world.channels[&forum].kind, ChannelKind::Forum);
+            let (id, author, content) = (world.new_id(), self.id, content.into());
+            world.add_thread(self.thread(id, forum, title));
+            world.publish(Message { id, channel: id, author, content, ..Message::default() })
+        })
+    }
+
+    fn thread(&self, id: Id, parent: Id, name: &str) -> Channel {
+        let kind = ChannelKind::Thread { parent, is_private: false };
+        Channel { owner: self.id, ..Channel::new(id, name, kind) }
+    }
+
+    /// Sends a new message with any parts, such as stickers, a poll or a bot's embeds.
+    pub fn post(&self, message: Message) -> Id {
         self.shared.change(|world| {
             assert!(world.channels.contains_key(&message.channel), "there is no such channel");
             world.publish(Message { author: self.id, ..message })

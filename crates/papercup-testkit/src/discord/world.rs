@@ -1,7 +1,7 @@
 //! All that the stand-in knows, behind one lock, and waiting for it to change.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt::{Display, Write},
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, SystemTime, UNIX_EPOCH},
@@ -75,6 +75,9 @@ pub(super) struct World {
     pub(super) permissions: u64,
     pub(super) channels: BTreeMap<Id, Channel>,
     pub(super) messages: BTreeMap<Id, Message>,
+    /// Of messages and channels.
+    pub(super) deleted: BTreeSet<Id>,
+    pub(super) omits_referenced_messages: bool,
     pub(super) commands: Commands,
     pub(super) interactions: BTreeMap<Id, Record>,
     pub(super) acknowledgement_deadline: Duration,
@@ -82,6 +85,8 @@ pub(super) struct World {
     pub(super) heartbeat_interval: Duration,
     pub(super) rate_limits: RateLimits,
     pub(super) response_to_lose: Option<String>,
+    /// The start of the requests that fail, and how many more do.
+    pub(super) outage: Option<(String, usize)>,
     pub(super) presence: Presence,
     #[cfg(feature = "discord-voice")]
     pub(super) voice: super::voice::Voice,
@@ -120,6 +125,12 @@ impl World {
         let from_clock = (now.as_millis() as u64).saturating_sub(EPOCH_MS) << 22;
         self.last_id = from_clock.max(self.last_id + 1);
         self.last_id
+    }
+
+    /// An id whose timestamp is later than all so far.
+    pub(super) fn next_moment(&mut self) -> Id {
+        self.last_id += 1 << 22;
+        self.new_id()
     }
 
     pub(super) fn add_account(&mut self, name: &str, is_bot: bool) -> Id {
