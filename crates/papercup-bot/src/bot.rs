@@ -15,8 +15,9 @@ use crate::{
     error::{BotError, Result},
     gateway,
     hub::Hub,
-    lock, news,
-    outbox::Lane,
+    lock,
+    missed::Missed,
+    news,
     records::Records,
     rest::Request,
     slash,
@@ -126,6 +127,7 @@ impl Bot {
         let me: Me = rest.fetch(Request::get("users/@me")).await?;
         let address: BotConnectionInfo = rest.fetch(Request::get("gateway/bot")).await?;
         let records = Records::load(board.store().clone()).await?;
+        let missed = Missed::load(board.store().clone()).await?;
 
         let config = ConfigBuilder::new(account.token().expose_secret().into(), gateway::INTENTS);
         let shard = Shard::with_config(ShardId::ONE, config.proxy_url(address.url).build());
@@ -145,11 +147,13 @@ impl Bot {
             records,
             followers: Default::default(),
             consents: Default::default(),
-            catching_up: Lane::new(10, Duration::from_secs(1)),
+            changes: Default::default(),
+            missed,
             places: Default::default(),
             stopping: Default::default(),
             stopped: Default::default(),
         }));
+        running.0.missed.save().await?;
         news::start(&running.0).await?;
         running.0.spawn(running.0.board.clone().patrol_extensions(running.0.stopping.clone()));
         Ok((running, shard))
@@ -165,6 +169,9 @@ impl fmt::Debug for Bot {
 
 async fn shut_down(hub: &Hub) {
     hub.stopping.cancel();
+    if let Err(error) = hub.missed.save().await {
+        tracing::warn!("{error}");
+    }
     let places: Vec<_> = lock(&hub.places).values().cloned().collect();
     let hang_ups: Vec<_> = places.iter().map(|place| place.shut_down()).collect();
     tokio::time::timeout(TIME_TO_FLUSH, join_all(hang_ups)).await.ok();

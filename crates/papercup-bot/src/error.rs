@@ -35,6 +35,11 @@ pub enum BotError {
         /// Their names, as Discord shows them.
         needed: String,
     },
+    /// A link leads to a message that the bot does not pass on.
+    #[error(
+        "it is in another conversation's DM, or in a server where the bot does not answer; forward it instead"
+    )]
+    OutOfReach,
     /// Discord refused a request for another reason.
     #[error("Discord refused a request: {message} (code {code})")]
     Refused {
@@ -62,11 +67,17 @@ pub enum BotError {
 
 impl BotError {
     pub(crate) const UNKNOWN_CHANNEL: u64 = 10003;
+    const UNKNOWN_MESSAGE: u64 = 10008;
     pub(crate) const ALREADY_ACKNOWLEDGED: u64 = 40060;
     pub(crate) const THREAD_EXISTS: u64 = 160_004;
 
     pub(crate) fn has_code(&self, wanted: u64) -> bool {
         matches!(self, Self::Refused { code, .. } if *code == wanted)
+    }
+
+    /// Whether the message or its channel has been deleted.
+    pub(crate) fn is_gone(&self) -> bool {
+        self.has_code(Self::UNKNOWN_MESSAGE) || self.has_code(Self::UNKNOWN_CHANNEL)
     }
 
     /// Says what lies at the root of `error`.

@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use twilight_gateway::MessageSender;
 
 use crate::{
-    ChannelId, UserId, access::Access, calls::Phone, consent::Consents, lock, news::Followers,
-    outbox::Lane, place::Place, records::Records, rest::Rest,
+    ChannelId, UserId, access::Access, calls::Phone, changes::Changes, consent::Consents, lock,
+    missed::Missed, news::Followers, place::Place, records::Records, rest::Rest,
 };
 
 pub(crate) struct Hub {
@@ -31,8 +31,8 @@ pub(crate) struct Hub {
     pub(crate) records: Records,
     pub(crate) followers: Followers,
     pub(crate) consents: Consents,
-    /// Keeps the search for missed messages from crowding out other requests.
-    pub(crate) catching_up: Lane,
+    pub(crate) changes: Changes,
+    pub(crate) missed: Missed,
     pub(crate) places: Mutex<HashMap<ChannelId, Arc<Place>>>,
     /// No new work is taken.
     pub(crate) stopping: CancellationToken,
@@ -42,7 +42,13 @@ pub(crate) struct Hub {
 
 impl Hub {
     pub(crate) fn place(self: &Arc<Self>, channel: ChannelId) -> Arc<Place> {
-        lock(&self.places).entry(channel).or_insert_with(|| Place::new(self, channel)).clone()
+        let mut places = lock(&self.places);
+        let place = places.entry(channel).or_insert_with(|| Place::new(self, channel));
+        // Before the caller can give it anything newer to do.
+        if let Some(since) = self.missed.take_search(channel) {
+            place.look_for_missed(since);
+        }
+        place.clone()
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {

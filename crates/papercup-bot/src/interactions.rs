@@ -146,7 +146,9 @@ impl Exchange {
             UNBIND => return unbind(place).await,
             // None of these is worth starting an agent for, or may fail because that does.
             "hangup" if place.agent().is_none() && place.record().session.is_some() => {
-                return place.close().await.map(|()| "Hung up.".into());
+                place.close().await?;
+                self.hub.board.store().sync().await?;
+                return Ok("Hung up.".into());
             }
             "pickup" | "resume" | "help" => Ok(()),
             _ => place.wake().await.map(drop),
@@ -188,6 +190,7 @@ impl Exchange {
                 record.is_bound = true;
             })
             .await?;
+        self.hub.board.store().sync().await?;
         Ok("Bound. What allowed users write here goes to the agent, until /unbind.".into())
     }
 
@@ -222,6 +225,7 @@ async fn unbind(place: &Place) -> Result<Output> {
     }
     place.update(|record| record.is_bound = false).await?;
     place.close().await?;
+    place.hub.board.store().sync().await?;
     Ok("Unbound. Mention me or use /pickup to start a session.".into())
 }
 

@@ -2,16 +2,22 @@
 
 mod access;
 mod account;
-mod attachments;
+mod address;
+mod amend;
 mod bot;
 mod builder;
 #[cfg_attr(not(feature = "voice"), path = "calls/absent.rs")]
 mod calls;
+mod changes;
 mod consent;
+mod content;
 mod error;
 mod gateway;
 mod hub;
 mod interactions;
+mod key;
+mod lookup;
+mod missed;
 mod news;
 mod outbox;
 mod place;
@@ -19,6 +25,7 @@ mod post;
 mod records;
 mod rest;
 mod slash;
+mod snowflake;
 mod split;
 #[cfg(feature = "voice")]
 pub mod voice;
@@ -39,6 +46,7 @@ pub type GuildId = Id<marker::GuildMarker>;
 pub type UserId = Id<marker::UserMarker>;
 type ChannelId = Id<marker::ChannelMarker>;
 type MessageId = Id<marker::MessageMarker>;
+type RoleId = Id<marker::RoleMarker>;
 
 /// A panic in one place must not spread to others through a lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

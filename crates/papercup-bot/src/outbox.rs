@@ -7,18 +7,17 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::{sync::Mutex, time::Instant};
 use twilight_http::request::Method;
-use twilight_model::channel::{Channel, Message};
 
 use crate::{
     ChannelId, MessageId, UserId,
     error::{BotError, Result},
+    lock,
     post::{Page, Post},
     rest::{Request, Rest},
 };
 
 const TO_SEND: &str = "View Channel, Send Messages, Send Messages in Threads";
 const TO_START_THREADS: &str = "Create Public Threads";
-pub(crate) const FETCHED_AT_ONCE: usize = 100;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Reaction {
@@ -68,18 +67,33 @@ pub(crate) struct Outbox {
     creates: Lane,
     edits: Lane,
     reactions: Lane,
+    /// Who is told directly, once, if the bot cannot post here.
+    recipient: std::sync::Mutex<Option<UserId>>,
 }
 
 impl Outbox {
     pub(crate) fn new(rest: Rest, redactor: Redactor, channel: ChannelId) -> Self {
         let messages = || Lane::new(5, Duration::from_secs(5));
         let reactions = Lane::new(1, Duration::from_millis(250));
-        Self { rest, redactor, channel, creates: messages(), edits: messages(), reactions }
+        Self {
+            rest,
+            redactor,
+            channel,
+            creates: messages(),
+            edits: messages(),
+            reactions,
+            recipient: Default::default(),
+        }
     }
 
     /// Whether a new outbox would keep Discord's pace just as well.
     pub(crate) fn is_quiet(&self) -> bool {
         [&self.creates, &self.edits, &self.reactions].into_iter().all(Lane::is_quiet)
+    }
+
+    /// Names the user who is waiting for an answer here.
+    pub(crate) fn set_recipient(&self, user: UserId) {
+        *lock(&self.recipient) = Some(user);
     }
 
     pub(crate) fn pages(&self, post: Post) -> Vec<Page> {
@@ -108,17 +122,32 @@ impl Outbox {
 
     pub(crate) async fn create(&self, page: &Page) -> Result<MessageId> {
         let created = self.create_once(page).await;
-        if let (Err(error @ BotError::Forbidden { .. }), true) = (&created, page.has_file()) {
-            for page in self.pages(Post::warning(error)) {
-                self.create_once(&page).await?;
-            }
+        match &created {
+            Err(error @ BotError::Forbidden { .. }) if page.has_file() => self.warn(error).await?,
+            Err(error) if !error.is_gone() => self.log(self.warn_recipient(error).await),
+            _ => {}
         }
         created
     }
 
+    async fn warn_recipient(&self, error: &BotError) -> Result<()> {
+        let Some(user) = lock(&self.recipient).take() else { return Ok(()) };
+        let dm = self.rest.direct_channel(user).await?.id;
+        let dm = Self::new(self.rest.clone(), self.redactor.clone(), dm);
+        dm.warn(format!("I cannot answer you in <#{}>: {error}", self.channel)).await
+    }
+
+    /// Unlike [`post`](Self::post), it has nothing to fall back on.
+    async fn warn(&self, warning: impl Display) -> Result<()> {
+        for page in self.pages(Post::warning(warning)) {
+            self.create_once(&page).await?;
+        }
+        Ok(())
+    }
+
     async fn create_once(&self, page: &Page) -> Result<MessageId> {
         let mut body = page.body();
-        // With these, a retry cannot post it twice.
+        // With these, a retry within a few minutes cannot post it twice.
         body["nonce"] = json!(fastrand::u64(..).to_string());
         body["enforce_nonce"] = json!(true);
         let needs = if page.has_file() { "Attach Files" } else { TO_SEND };
@@ -153,23 +182,11 @@ impl Outbox {
         self.log(self.rest.send(self.request(Method::Post, "/typing").needs(TO_SEND)).await);
     }
 
-    pub(crate) async fn channel(&self) -> Result<Channel> {
-        self.rest.fetch(self.request(Method::Get, "")).await
-    }
-
-    /// The messages that directly follow `after`, oldest first.
-    pub(crate) async fn messages_after(&self, after: MessageId) -> Result<Vec<Message>> {
-        let path = format!("/messages?after={after}&limit={FETCHED_AT_ONCE}");
-        let mut messages: Vec<Message> = self.rest.fetch(self.request(Method::Get, &path)).await?;
-        messages.sort_by_key(|message| message.id);
-        Ok(messages)
-    }
-
     /// The thread gets the message's id.
     pub(crate) async fn start_thread_from(&self, message: MessageId, name: &str) -> Result<()> {
         let request = self.request(Method::Post, &format!("/messages/{message}/threads"));
         let request = request.json(json!({"name": self.thread_name(name)}));
-        match self.rest.send(request.needs(TO_START_THREADS)).await {
+        match self.rest.send(request.needs(TO_START_THREADS).persistent()).await {
             Err(error) if error.has_code(BotError::THREAD_EXISTS) => Ok(()),
             outcome => outcome.map(drop),
         }

@@ -8,7 +8,7 @@ use std::{
 use papercup_agent::{SessionId, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
-use crate::{ChannelId, MessageId, lock};
+use crate::{ChannelId, MessageId, lock, snowflake};
 
 const TOPIC: &str = "discord-channels";
 
@@ -21,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) is_direct: bool,
     /// Messages after this one have not been dealt with.
     pub(crate) seen: Option<MessageId>,
+    /// The first message that the session got from here.
+    pub(crate) first: Option<MessageId>,
     /// A reply is owed.
     pub(crate) is_answering: bool,
     /// The session is held by a call.
@@ -42,7 +44,7 @@ impl Record {
 
     /// Sees that `message` is found again after a crash.
     pub(crate) fn expect(&mut self, message: MessageId) {
-        self.listen_from(MessageId::new_checked(message.get() - 1).unwrap_or(message));
+        self.listen_from(snowflake::just_before(message));
     }
 
     /// Forgets a channel that no longer listens. Call it only when no message waits there.

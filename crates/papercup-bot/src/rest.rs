@@ -20,8 +20,8 @@ const RETRY_AFTER: [Duration; 4] = [
     Duration::from_secs(8),
 ];
 
-/// Further pauses for a message. Discord remembers a nonce for only a few minutes.
-const THROUGH_AN_OUTAGE: [Duration; 12] = [Duration::from_secs(10); 12];
+/// The pause from then on, for a persistent request.
+const THROUGH_AN_OUTAGE: Duration = Duration::from_secs(10);
 
 /// A request that is safe to send twice.
 pub(crate) struct Request<'a> {
@@ -31,7 +31,7 @@ pub(crate) struct Request<'a> {
     /// A name and the content.
     file: Option<(&'a str, &'a str)>,
     needs: &'static str,
-    more_pauses: &'static [Duration],
+    is_persistent: bool,
 }
 
 impl<'a> Request<'a> {
@@ -42,7 +42,7 @@ impl<'a> Request<'a> {
             body: None,
             file: None,
             needs: "View Channel",
-            more_pauses: &[],
+            is_persistent: false,
         }
     }
 
@@ -63,9 +63,9 @@ impl<'a> Request<'a> {
         Self { needs, ..self }
     }
 
-    /// For words that would be lost if it failed.
+    /// It is tried until Discord answers, since words would be lost if it failed.
     pub(crate) fn persistent(self) -> Self {
-        Self { more_pauses: &THROUGH_AN_OUTAGE, ..self }
+        Self { is_persistent: true, ..self }
     }
 
     fn builder(&self) -> RequestBuilder {
@@ -118,14 +118,23 @@ impl Rest {
 
     /// Tries again for a while if there is no answer. twilight sees to rate limits.
     pub(crate) async fn send(&self, request: Request<'_>) -> Result<Vec<u8>> {
-        for &pause in RETRY_AFTER.iter().chain(request.more_pauses) {
-            match self.attempt(&request).await {
-                Err(BotError::Unreachable(why)) => tracing::debug!("trying again: {why}"),
+        let mut pauses = RETRY_AFTER.into_iter();
+        loop {
+            let why = match self.attempt(&request).await {
+                Err(BotError::Unreachable(why)) => why,
                 outcome => return outcome,
+            };
+            let pause = match pauses.next() {
+                Some(pause) => pause,
+                None if request.is_persistent => THROUGH_AN_OUTAGE,
+                None => return Err(BotError::Unreachable(why)),
+            };
+            match pause {
+                THROUGH_AN_OUTAGE => tracing::warn!("still trying to reach Discord: {why}"),
+                _ => tracing::debug!("trying again: {why}"),
             }
             tokio::time::sleep(pause).await;
         }
-        self.attempt(&request).await
     }
 
     async fn attempt(&self, request: &Request<'_>) -> Result<Vec<u8>> {

@@ -93,9 +93,13 @@ pub(crate) async fn move_home(
     is_call: bool,
 ) -> Result<()> {
     hub.board.store().set_memo(HOMES, session, Some(channel)).await?;
+    follow_at(hub, session, channel, is_call);
+    Ok(())
+}
+
+pub(crate) fn follow_at(hub: &Arc<Hub>, session: SessionId, channel: ChannelId, is_call: bool) {
     let home = Home { channel, is_call };
     follow(hub, session, home, |followed| _ = followed.home.send_replace(home));
-    Ok(())
 }
 
 /// Starts a follower at `home`, or else makes `change` to the one that there is.

@@ -1,66 +1,67 @@
 //! Takes a place's messages to its agent: each once, and in order.
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use papercup_agent::{AgentError, Placement, Result, Submission};
-use tokio::sync::mpsc;
-use twilight_model::channel::{Message, message::MessageType};
+use papercup_agent::{AgentError, Placement, Result};
+use tokio::sync::{mpsc, oneshot};
+use twilight_model::channel::Message;
 
-use super::Place;
+use super::{Place, delivery::route};
 use crate::{
-    MessageId, attachments,
-    error::BotError,
-    hub::Hub,
-    outbox::{FETCHED_AT_ONCE, Reaction},
-    post::Post,
-    records::Record,
+    MessageId, amend, error::BotError, key::MessageKey, outbox::Reaction, post::Post,
+    records::Record, snowflake,
 };
 
+const FETCHED_AT_ONCE: usize = 100;
+/// An update that long after its edit is about something else, such as a pin.
+const SECONDS_TO_REPORT_EDIT: u64 = 10 * 60;
 /// Two bots that answer each other would never stop.
 const MOST_FROM_BOTS_IN_A_ROW: u32 = 5;
 /// How often a place without messages looks whether it is still needed.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(15);
 
+/// Each message in one has passed [`admits_message`](crate::hub::Hub::admits_message).
 pub(crate) enum Job {
-    /// Has passed [`Hub::admits_message`].
-    Message { message: Box<Message>, is_acknowledged: bool },
-    /// The gateway may have missed messages.
-    CatchUp,
+    Message(Box<Message>, Arrival),
+    Edit(Box<Message>),
+    /// The gateway may have missed messages: those after this one, or else after the record's.
+    CatchUp(Option<MessageId>),
     /// Only for the tidying that follows every job.
     Tidy,
 }
 
-impl Hub {
-    pub(crate) fn admits_message(&self, message: &Message) -> bool {
-        matches!(message.kind, MessageType::Regular | MessageType::Reply)
-            && message.author.id != self.me
-            && self.access.admits(message.author.id, message.guild_id)
-    }
-
-    pub(crate) fn is_mentioned_in(&self, message: &Message) -> bool {
-        message.mentions.iter().any(|mention| mention.id == self.me)
-    }
+pub(crate) enum Arrival {
+    /// It is for the bot. This gives the outcome of [`Place::acknowledge`].
+    Acknowledging(oneshot::Receiver<bool>),
+    /// It was fetched, or it is not yet known to be for the bot.
+    Unacknowledged,
+    /// An edit at this moment added the mention.
+    Edited(MessageId),
 }
 
 impl Place {
-    /// The reaction is a promise, so it is made only once a crash could not lose the message.
-    pub(crate) async fn acknowledge(&self, message: MessageId) {
-        match self.hub.records.save(self.id).await {
-            Ok(()) => self.outbox.react(message, Reaction::Received).await,
-            Err(error) => {
-                let risk = "I could not record your message, so it may be lost if papercup stops";
-                self.outbox.tell(Post::warning(format!("{risk}: {error}"))).await;
-            }
+    /// The reaction is a promise, so it is made only once a crash or a power cut could not lose
+    /// the message. False if the user got a warning instead.
+    pub(crate) async fn acknowledge(&self, message: MessageId) -> bool {
+        let hub = &self.hub;
+        hub.missed.note_seen(message);
+        let recorded = async {
+            hub.records.save(self.id).await?;
+            hub.missed.save().await?;
+            hub.board.store().sync().await
+        };
+        if let Err(error) = recorded.await {
+            let risk = "I could not record your message, so it may be lost if papercup stops";
+            self.outbox.tell(Post::warning(format!("{risk}: {error}"))).await;
+            return false;
         }
+        self.outbox.react(message, Reaction::Received).await;
+        true
     }
 
-    pub(crate) fn look_for_missed(&self) {
-        if self.jobs.try_send(Job::CatchUp).is_err() {
+    pub(crate) fn look_for_missed(&self, since: Option<MessageId>) {
+        if self.jobs.try_send(Job::CatchUp(since)).is_err() {
             let why = "too much is waiting here to look for missed messages; \
                        send again any that has no 👀";
             self.writer.try_post(Post::warning(why));
@@ -79,11 +80,13 @@ struct Intake<'a> {
     place: &'a Arc<Place>,
     /// The newest message that a catch-up has dealt with.
     fetched: Option<MessageId>,
+    /// The first message that came through the gateway.
+    first_live: Option<MessageId>,
 }
 
 /// Ends only when the place has retired.
 pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
-    let mut intake = Intake { place, fetched: None };
+    let mut intake = Intake { place, fetched: None, first_live: None };
     let between_looks = BETWEEN_LOOKS.min(place.hub.idle_time / 4);
     let work = async {
         loop {
@@ -98,7 +101,7 @@ pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
                     continue;
                 }
             };
-            let outcome = AssertUnwindSafe(intake.take(job)).catch_unwind().await;
+            let outcome = AssertUnwindSafe(Box::pin(intake.take(job))).catch_unwind().await;
             let crash = |_| Err(AgentError::refused("papercup crashed on that message"));
             if let Err(error) = outcome.unwrap_or_else(crash) {
                 place.writer.post(Post::warning(error)).await;
@@ -121,27 +124,37 @@ pub(super) async fn run(place: &Arc<Place>, mut jobs: mpsc::Receiver<Job>) {
 impl Intake<'_> {
     async fn take(&mut self, job: Job) -> Result<()> {
         match job {
-            Job::CatchUp => self.catch_up().await,
+            Job::CatchUp(since) => self.catch_up(since).await,
             Job::Tidy => Ok(()),
-            Job::Message { message, .. } if Some(message.id) <= self.fetched => Ok(()),
-            Job::Message { message, is_acknowledged } => {
-                self.receive(&message, is_acknowledged).await
+            Job::Message(message, _) if Some(message.id) <= self.fetched => Ok(()),
+            Job::Message(message, arrival) => {
+                self.first_live.get_or_insert(message.id);
+                self.receive(*message, arrival).await;
+                Ok(())
             }
+            Job::Edit(message) => self.follow_edit(*message).await,
         }
     }
 
-    async fn catch_up(&mut self) -> Result<()> {
-        let place = self.place.clone();
+    async fn catch_up(&mut self, since: Option<MessageId>) -> Result<()> {
+        let (place, hub) = (self.place, &self.place.hub);
         // A new thread has its session once the mention that made it has been dealt with.
         drop(place.taking.lock().await);
-        own_up(&place).await;
-        let Some(mut after) = place.record().seen else { return Ok(()) };
+        if let Some(session) = place.record().session.filter(|_| place.is_running()) {
+            place.log(amend::recheck(place, session, false).await);
+        }
+        own_up(place).await;
+        let Some(mut after) = since.or(place.record().seen) else { return Ok(()) };
+        // A new DM is found only once the gateway is back, which may have brought some of it.
+        let end = self.first_live.filter(|first| since.is_some_and(|since| since < *first));
         loop {
-            let fetched = place.hub.catching_up.pass(place.outbox.messages_after(after)).await;
-            let mut messages = match fetched {
-                Err(error) if error.has_code(BotError::UNKNOWN_CHANNEL) => {
-                    return place.update(|record| *record = Record::default()).await;
+            let messages = match hub.rest.messages_after(place.id, after, FETCHED_AT_ONCE).await {
+                Err(error) if error.is_gone() => {
+                    place.clone().forget().await;
+                    return Ok(());
                 }
+                // The gateway also lists the channels that the bot may not see.
+                Err(BotError::Forbidden { .. }) if since.is_some() => return Ok(()),
                 fetched => fetched.map_err(|error| {
                     AgentError::refused(format!("cannot look for missed messages: {error}"))
                 })?,
@@ -149,55 +162,105 @@ impl Intake<'_> {
             // Fetched messages do not name their server, which may no longer be the allowed one.
             let guild = match messages.is_empty() {
                 true => None,
-                false => place.outbox.channel().await?.guild_id,
+                false => hub.rest.channel(place.id).await?.guild_id,
             };
-            for message in &mut messages {
-                message.guild_id = guild;
-                if place.hub.admits_message(message) {
-                    self.receive(message, false).await?;
+            let is_last_page = messages.len() < FETCHED_AT_ONCE;
+            for mut message in messages {
+                if end.is_some_and(|end| end <= message.id) {
+                    return Ok(());
                 }
-                (after, self.fetched) = (message.id, Some(message.id));
+                (message.guild_id, after) = (guild, message.id);
+                if hub.admits_message(&message) {
+                    self.receive(message, Arrival::Unacknowledged).await;
+                }
+                self.fetched = self.fetched.max(Some(after));
             }
-            if messages.len() < FETCHED_AT_ONCE {
-                mark_seen(&place, after).await;
+            if is_last_page {
+                mark_seen(place, after).await;
                 return Ok(());
             }
         }
     }
 
-    async fn receive(&self, message: &Message, is_acknowledged: bool) -> Result<()> {
-        let (place, is_direct) = (self.place.clone(), message.guild_id.is_none());
-        let _in_order = place.taking.lock().await;
-        let is_addressed = is_direct || place.hub.is_mentioned_in(message);
-        // The promise of an earlier run holds, though the place may have stopped listening since.
-        let is_promised = is_acknowledged || message.reactions.iter().any(|reaction| reaction.me);
-        if !(is_promised || is_addressed || place.record().listens()) {
+    /// An edit counts for a message that has no answer yet, and where it adds the mention.
+    async fn follow_edit(&self, message: Message) -> Result<()> {
+        let hub = &self.place.hub;
+        let message = hub.changes.newer(&message).unwrap_or(message);
+        if self.place.has_lost(message.id) || !hub.changes.mark_applied(&message) {
             return Ok(());
         }
-        if !is_under_cap(&place, message).await {
-            mark_seen(&place, message.id).await;
-            return Ok(());
+        let (key, store) = (MessageKey::of(&message), hub.board.store());
+        let unanswered = MessageKey::unanswered(store).await?;
+        if let Some((session, _)) = unanswered.into_iter().find(|(_, stored)| *stored == key) {
+            return amend::apply_edit(hub, session, &message).await;
+        }
+        if let Some(moment) = message.edited_timestamp.map(snowflake::at)
+            && snowflake::seconds_between(moment, snowflake::now()) < SECONDS_TO_REPORT_EDIT
+            && !key.is_stored(store).await?
+            && hub.is_mentioned_in(&message).await?
+        {
+            self.receive(message, Arrival::Edited(moment)).await;
+        }
+        Ok(())
+    }
+
+    async fn receive(&self, message: Message, arrival: Arrival) {
+        let place = self.place;
+        let _in_order = place.taking.lock().await;
+        let message = &place.hub.changes.newer(&message).unwrap_or(message);
+        if matches!(arrival, Arrival::Unacknowledged) && !is_for_bot(place, message).await {
+            return;
+        }
+        let moment = if let Arrival::Edited(moment) = arrival { moment } else { message.id };
+        if place.has_lost(message.id) || !is_under_cap(place, message).await {
+            return mark_seen(place, moment).await;
         }
         let expected = place.update(|record| {
-            record.is_direct |= is_direct;
-            record.expect(message.id);
+            record.is_direct |= message.guild_id.is_none();
+            record.expect(moment);
         });
         place.log(expected.await);
-        let acknowledge = async {
-            if !is_acknowledged {
-                place.acknowledge(message.id).await;
+        place.outbox.set_recipient(message.author.id);
+
+        let is_fresh = matches!(arrival, Arrival::Acknowledging(_));
+        let routing = Box::pin(route(place, message, moment, is_fresh));
+        let (routed, is_acknowledged) = match arrival {
+            Arrival::Acknowledging(outcome) => {
+                let routed = routing.await;
+                // Only ⏳ has to wait for it.
+                let is_queued = matches!(routed, Ok(Some(Placement::Queued)));
+                (routed, is_queued && outcome.await == Ok(true))
+            }
+            Arrival::Unacknowledged => tokio::join!(routing, place.acknowledge(message.id)),
+            // A catch-up does not look that far back, so the message is safe only in the store.
+            Arrival::Edited(_) => {
+                let routed = routing.await;
+                let is_stored = matches!(routed, Ok(Some(_)));
+                (routed, is_stored && place.acknowledge(message.id).await)
             }
         };
-        let ((), routed) = tokio::join!(acknowledge, route(&place, message, is_acknowledged));
         match routed {
-            Ok(Some(Placement::Queued)) => place.outbox.react(message.id, Reaction::Queued).await,
+            Ok(Some(Placement::Queued)) if is_acknowledged => {
+                place.outbox.react(message.id, Reaction::Queued).await;
+            }
             Ok(_) | Err(AgentError::Duplicate) => {}
             Err(_) if place.hub.stopping.is_cancelled() => return std::future::pending().await,
             Err(error) => place.outbox.tell(Post::warning(error)).await,
         }
-        mark_seen(&place, message.id).await;
-        Ok(())
+        mark_seen(place, moment).await;
     }
+}
+
+async fn is_for_bot(place: &Place, message: &Message) -> bool {
+    let record = place.record();
+    // The promise of an earlier run holds, though the place may have stopped listening since.
+    let is_promised = message.reactions.iter().any(|reaction| reaction.me);
+    if is_promised || (record.listens() && record.seen < Some(message.id)) {
+        return true;
+    }
+    let is_addressed = place.hub.is_addressed(message).await;
+    place.outbox.log(is_addressed.as_ref());
+    is_addressed.unwrap_or(false)
 }
 
 /// Counts the message. The count is saved with the message's own record.
@@ -236,37 +299,4 @@ async fn own_up(place: &Arc<Place>) {
 
 async fn mark_seen(place: &Place, message: MessageId) {
     place.log(place.update(|record| record.seen = record.seen.max(Some(message))).await);
-}
-
-/// A mention in a channel that holds no session starts a thread.
-async fn route(place: &Arc<Place>, message: &Message, is_fresh: bool) -> Result<Option<Placement>> {
-    let me = place.hub.me;
-    let text = message.content.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
-    if place.record().listens() || !place.wants_threads().await? {
-        return deliver(place, message, text.trim()).await;
-    }
-    let thread = place.hub.place(message.id.cast());
-    let _first = thread.taking.lock().await;
-    place.outbox.start_thread_from(message.id, &text).await?;
-    if !is_fresh {
-        // The last run may have made the thread, and acknowledged messages in it.
-        thread.look_for_missed();
-    }
-    thread.is_new_thread.store(true, Ordering::Release);
-    let delivered = deliver(&thread, message, text.trim()).await;
-    thread.is_new_thread.store(false, Ordering::Release);
-    delivered
-}
-
-/// `None` if the message held nothing for the agent.
-async fn deliver(place: &Arc<Place>, message: &Message, text: &str) -> Result<Option<Placement>> {
-    attachments::check_sizes(message)?;
-    let agent = place.wake_or_start(message.id).await?;
-    if text.is_empty() && message.attachments.is_empty() {
-        return Ok(None);
-    }
-    let mut submission = Submission::from(attachments::prompt(place, &agent, message, text).await?);
-    submission.key = Some(format!("discord:{}", message.id));
-    submission.steer = true;
-    place.submit(&agent, submission).await.map(Some)
 }

@@ -1,5 +1,6 @@
 //! A channel, thread or DM, and the session that it holds.
 
+mod delivery;
 mod intake;
 mod replies;
 mod seat;
@@ -8,7 +9,7 @@ mod session;
 use std::{
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, AtomicUsize},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Instant,
 };
@@ -17,7 +18,10 @@ use papercup_agent::{Result, SpeakerAgent};
 use tokio::sync::mpsc;
 
 use self::replies::Owed;
-pub(crate) use self::{intake::Job, seat::Seat};
+pub(crate) use self::{
+    intake::{Arrival, Job},
+    seat::Seat,
+};
 use crate::{
     ChannelId, calls::ActiveCall, hub::Hub, lock, outbox::Outbox, records::Record, writer::Writer,
 };
@@ -35,6 +39,7 @@ pub(crate) struct Place {
     pub(crate) call: Mutex<Option<ActiveCall>>,
     /// Set while the agent starts for the mention that made this thread.
     pub(crate) is_new_thread: AtomicBool,
+    is_deleted: AtomicBool,
     replies: mpsc::Sender<Owed>,
     /// The replies that are not yet wholly in the channel.
     debts: AtomicUsize,
@@ -60,6 +65,7 @@ impl Place {
             jobs,
             call: Mutex::default(),
             is_new_thread: AtomicBool::new(false),
+            is_deleted: AtomicBool::new(false),
             replies,
             debts: AtomicUsize::new(0),
             running: Mutex::default(),
@@ -92,6 +98,16 @@ impl Place {
             && lock(&self.running).is_none()
             && self.outbox.is_quiet();
         is_unused && places.remove(&self.id).is_some()
+    }
+
+    /// Whether the channel has been deleted.
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.is_deleted.load(Ordering::Acquire)
+    }
+
+    /// Whether it has an agent. Unlike [`agent`](Self::agent), this does not count as a use.
+    pub(crate) fn is_running(&self) -> bool {
+        lock(&self.running).is_some()
     }
 
     pub(crate) fn record(&self) -> Record {

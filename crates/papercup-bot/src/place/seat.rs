@@ -64,7 +64,7 @@ impl Seat {
         if let Some(home) = news::home(hub, agent.id()).await? {
             let home = hub.place(home);
             let is_free = home.record().session.is_none_or(|held| held == agent.id());
-            let parent = home.outbox.channel().await.ok().and_then(|channel| channel.parent_id);
+            let parent = hub.rest.channel(home.id).await.ok().and_then(|channel| channel.parent_id);
             if is_free && parent == Some(self.place.id) {
                 return Ok(home);
             }
@@ -80,6 +80,6 @@ impl Place {
         let record = self.record();
         Ok(!record.is_bound
             && !record.is_direct
-            && self.outbox.channel().await?.kind == ChannelType::GuildText)
+            && self.hub.rest.channel(self.id).await?.kind == ChannelType::GuildText)
     }
 }

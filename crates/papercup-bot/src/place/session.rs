@@ -1,12 +1,15 @@
 //! Opening, replacing and letting go of a place's session and its agent.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Instant,
+};
 
-use papercup_agent::{Desk, Result, Role, SessionName, SessionSettings, SpeakerAgent};
+use papercup_agent::{Desk, Result, Role, SessionId, SessionName, SessionSettings, SpeakerAgent};
 use papercup_backend::{Mode, Notice};
 
 use super::{Place, Seat, replies::Owed};
-use crate::{MessageId, lock, news, post::Post};
+use crate::{MessageId, amend, key::MessageKey, lock, news, post::Post, records::Record};
 
 impl Place {
     /// The agent if it is running, which then counts as in use.
@@ -74,13 +77,19 @@ impl Place {
         since: MessageId,
         is_call: bool,
     ) -> Result<()> {
-        if let Some(earlier) = self.hub.records.holder(agent.id()).filter(|id| *id != self.id) {
+        let earlier = self.hub.records.holder(agent.id()).filter(|id| *id != self.id);
+        let changing = self.changing.lock().await;
+        self.install(agent, since, is_call).await?;
+        drop(changing);
+        // Only now, so that a failure leaves the session where it was.
+        if let Some(earlier) = earlier {
             let earlier = self.hub.place(earlier);
-            earlier.close().await?;
+            earlier.log(earlier.close().await);
+            // The end of a call there has been taken for the end of one here.
+            news::follow_at(&self.hub, agent.id(), self.id, is_call);
             earlier.writer.post(Post::aside(format!("This session went to <#{}>.", self.id))).await;
         }
-        let _changing = self.changing.lock().await;
-        self.install(agent, since, is_call).await
+        Ok(())
     }
 
     /// The caller holds `changing`. The earlier session stays if the new one cannot be recorded.
@@ -90,6 +99,7 @@ impl Place {
         let recorded: Result<()> = async {
             self.update(|record| {
                 record.listen_from(since);
+                record.first = record.first.filter(|_| earlier == Some(session));
                 (record.session, record.is_call) = (Some(session), is_call);
             })
             .await?;
@@ -102,6 +112,7 @@ impl Place {
             self.tidy_soon();
             return recorded;
         }
+        self.log(self.report_unanswered(earlier).await);
         self.keep(agent).await
     }
 
@@ -110,12 +121,44 @@ impl Place {
         let _changing = self.changing.lock().await;
         self.end_call().await;
         self.release().await;
+        let session = self.record().session;
         let closed = self.update(|record| {
             (record.session, record.is_answering, record.is_call) = (None, false, false);
         });
         let closed = closed.await;
         self.tidy_soon();
+        self.log(self.report_unanswered(session).await);
         closed
+    }
+
+    /// Says what becomes of the acknowledged messages of a session that is no longer open anywhere.
+    async fn report_unanswered(&self, session: Option<SessionId>) -> Result<()> {
+        let Some(id) = session.filter(|id| self.hub.records.holder(*id).is_none()) else {
+            return Ok(());
+        };
+        let store = self.hub.board.store();
+        if MessageKey::unanswered(store).await?.iter().any(|(session, _)| *session == id)
+            && let Some(session) = store.session(id).await?
+        {
+            let note = format!("Not all has been answered. /resume `{}` to go on.", session.name);
+            self.writer.post(Post::aside(note)).await;
+        }
+        Ok(())
+    }
+
+    /// For a channel that has been deleted: withdraws its messages, and frees its session.
+    pub(crate) fn forget(self: Arc<Self>) -> impl Future<Output = ()> {
+        self.is_deleted.store(true, Ordering::Release);
+        async move {
+            let held = self.record().session;
+            let withdrawn = amend::withdraw_deleted(&self.hub, |session, key| {
+                let started_this_thread = key.message == self.id.cast() && Some(session) == held;
+                key.channel == self.id || started_this_thread
+            });
+            self.log(withdrawn.await);
+            self.log(self.close().await);
+            self.log(self.update(|record| *record = Record::default()).await);
+        }
     }
 
     /// Hangs up a call. A text session stays open for the next run.
@@ -142,6 +185,9 @@ impl Place {
 
     async fn keep(&self, agent: &SpeakerAgent) -> Result<()> {
         *lock(&self.running) = Some((agent.clone(), Instant::now()));
+        if agent.status().unfinished_turns == 0 {
+            self.log(Box::pin(amend::recheck(self, agent.id(), true)).await);
+        }
         for (_, reply) in agent.take_up_waiting().await? {
             self.owe().await;
             self.replies.send(Owed::Reply(reply)).await.ok();

@@ -2,12 +2,17 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "helpers of tests")]
 
 mod access;
+mod addressing;
 mod builder;
 mod commands;
+mod content;
 mod load;
+mod outages;
+mod recorder;
 mod rig;
 mod split;
 mod stand_in;
+mod taking_back;
 mod text;
 #[cfg(feature = "voice")]
 mod voice;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use papercup_agent::{Store, Switchboard, SwitchboardConfig};
+use papercup_agent::{SessionSettings, SpeakerAgent, Store, Switchboard, SwitchboardConfig};
 use papercup_backend::*;
 use papercup_bot::{Account, Bot, BotError};
 use papercup_testkit::discord::{Discord, Id, Message, User};
@@ -150,6 +150,19 @@ impl Rig {
     /// The owner's command, and the response.
     pub(crate) async fn command(&self, channel: Id, name: &str, options: Value) -> Message {
         self.owner.command(channel, name, options).response().await
+    }
+
+    /// Opens a session on `board` as soon as the bot has let go of it.
+    pub(crate) async fn when_free(&self, board: &Switchboard, name: &str) -> SpeakerAgent {
+        let take = async {
+            loop {
+                match board.pickup(Some(name.parse().unwrap()), SessionSettings::default()).await {
+                    Ok((agent, _)) => break agent,
+                    Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
+                }
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(120), take).await.unwrap()
     }
 
     /// The bot's messages that contain `text`.

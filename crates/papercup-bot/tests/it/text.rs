@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use papercup_agent::{Bulletin, SessionSettings};
+use papercup_agent::Bulletin;
 use papercup_bot::Bot;
 use papercup_testkit::discord::{Discord, File, Permission};
 use serde_json::json;
@@ -165,15 +165,7 @@ async fn an_idle_session_is_free_for_a_terminal_and_comes_back() {
     let dm = rig.owner.dm();
     rig.command(dm, "pickup", json!({"name": "work"})).await;
     let terminal = rig.board().await;
-    let take = async {
-        loop {
-            match terminal.pickup(Some("work".parse().unwrap()), SessionSettings::default()).await {
-                Ok((agent, _)) => break agent,
-                Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
-            }
-        }
-    };
-    let agent = tokio::time::timeout(Duration::from_secs(120), take).await.unwrap();
+    let agent = rig.when_free(&terminal, "work").await;
     rig.owner.say(dm, "one");
     rig.discord.bot_says("open elsewhere").await;
     agent.stop().await;
@@ -219,14 +211,14 @@ async fn a_missing_permission_is_named() {
 }
 
 /// Its agents do not start until the owner has consented.
-async fn bot_that_needs_consent(rig: &Rig) -> Bot {
+pub(crate) async fn bot_that_needs_consent(rig: &Rig) -> Bot {
     let builder = Bot::builder(rig.account(Discord::TOKEN), rig.root.path().join("state"))
         .backend(LOOSE)
         .configure(|config| config.defaults.directories = vec![rig.root.path().join("project")]);
     builder.build().await.unwrap()
 }
 
-async fn rig_that_needs_consent() -> Rig {
+pub(crate) async fn rig_that_needs_consent() -> Rig {
     let mut rig = Rig::new().await;
     let bot = bot_that_needs_consent(&rig).await;
     rig.run(bot).await;

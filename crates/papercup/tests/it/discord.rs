@@ -2,9 +2,16 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use papercup_testkit::discord::{Discord, Permission};
+use papercup_testkit::{
+    discord::{Discord, Permission},
+    model::Reply,
+};
+use serde_json::json;
 
-use crate::{app::App, on_discord::stand_in};
+use crate::{
+    app::App,
+    on_discord::{stand_in, start_bot},
+};
 
 #[test]
 fn init_checks_and_saves_the_token_and_keeps_the_rest_of_the_config() {
@@ -68,6 +75,35 @@ fn bad_settings_stop_the_bot_and_name_their_fix() {
     app.sandbox.set("DISCORD_GUILD_ID", "");
     discord.set_message_content_intent(false);
     app.run(&["discord"]).fails_with(&["Message Content Intent"]);
+}
+
+#[test]
+fn messages_that_wait_to_steer_an_api_turn_can_be_deleted_and_edited() {
+    let mut app = App::with_api();
+    let discord = stand_in(&mut app);
+    // Its approval holds the turn between two steps.
+    let read = json!({"file_path": app.sandbox.write("project/.env", "PORT=80\n")});
+    app.model.when("Begin.", Reply::tool("Read", read).then(Reply::text("Read it.")));
+    app.model.when("Last.", Reply::text("Finished.")).otherwise(Reply::text("Noted."));
+    let (_bot, owner) = (start_bot(&mut app, &discord), discord.owner());
+    app.runtime.block_on(async {
+        owner.say(owner.dm(), "Begin.");
+        let question = discord.message(|message| !message.buttons().is_empty()).await;
+        let [deleted, edited] = ["walrus", "narwhal"].map(|text| owner.say(owner.dm(), text));
+        discord.message(|message| message.id == edited && message.reactions.len() == 2).await;
+        owner.delete(deleted);
+        owner.edit(edited, "seal");
+        discord.bot_says("will not be answered").await;
+        discord.bot_says("I will use the edited text").await;
+        owner.click(&question, "Allow");
+        discord.bot_says("Noted.").await;
+        owner.say(owner.dm(), "Last.");
+        discord.bot_says("Finished.").await;
+    });
+    assert!(!app.model.requests().iter().any(|it| it.contains("walrus") || it.contains("narwhal")));
+    let last = app.model.last_request();
+    assert!(last.contains("PORT=80") && last.contains("seal"));
+    discord.assert_no_violations();
 }
 
 #[cfg(feature = "voice")]
@@ -208,6 +244,32 @@ mod calls {
         assert!(!requests.iter().any(|it| it.contains("a stranger") || it.contains("lubs")));
         discord.assert_no_violations();
         assert_eq!(discord.pings(), Vec::<String>::new());
+    }
+
+    #[test]
+    fn what_is_typed_in_a_call_can_quote_and_be_taken_back() {
+        let mut app = app();
+        let discord = stand_in(&mut app);
+        let owner = discord.owner();
+        app.model.when("orca", Reply::stall()).otherwise(Reply::text("Noted."));
+        let mut bot = start_bot(&mut app, &discord);
+        app.runtime.block_on(async {
+            call(&discord, &owner, "work").await;
+            let running = owner.say(TEXT, "orca");
+            app.model.wait_for(|request| request.contains("orca")).await;
+            let waiting = owner.say(TEXT, "walrus");
+            let report = discord.add_user("stranger").say(TEXT, "it crashes");
+            let reply = owner.reply(report, "fix this", true);
+            discord.message(|message| message.id == reply && message.reactions.len() == 2).await;
+            discord.bulk_delete(&[running, waiting]);
+            discord.bot_says("so I stopped").await;
+            discord.bot_says("Noted.").await;
+        });
+        assert!(bot.stop(Signal::SIGTERM).success());
+        let last = app.model.last_request();
+        assert!(last.prompt().contains("\n> it crashes\n"), "{}", last.prompt());
+        assert!(!last.contains("orca") && !last.contains("walrus"));
+        discord.assert_no_violations();
     }
 
     #[test]

@@ -2,10 +2,16 @@
 
 use std::fs;
 
-use papercup_testkit::model::Reply;
+use papercup_testkit::{discord::Discord, model::Reply};
 use serde_json::json;
 
-use crate::{app::App, extensions::wait_until, tmux::Tmux};
+use super::sigkill;
+use crate::{
+    app::App,
+    extensions::wait_until,
+    on_discord::{stand_in, start_bot},
+    tmux::Tmux,
+};
 
 const CALLS: &str = "trace=fsync,fdatasync,syncfs,write,pwrite64,rename,renameat,rmdir,unlinkat";
 
@@ -162,4 +168,32 @@ fn a_saved_setting_is_on_the_disk_before_init_says_so() {
         &printed("Saved "),
     ];
     assert!(in_order(&app.calls(), &steps));
+}
+
+#[test]
+fn a_discord_message_is_on_the_disk_before_its_acknowledgement() {
+    let mut app = App::with_api();
+    let discord = stand_in(&mut app);
+    // With `-D` the child is papercup itself, so that it can be killed.
+    app.trace(&format!("-D -e {CALLS},writev,sendto"));
+    let _bot = start_bot(&mut app, &discord);
+    discord.owner().mention(Discord::TEXT, "Describe a walrus.");
+    wait_until("it is acknowledged", || in_order(&app.calls(), &[&["PUT ", "/reactions/"]]));
+    let steps: [&[&str]; 3] = [&stored("discord-channels"), LOG_SYNC, &["PUT ", "/reactions/"]];
+    assert!(in_order(&app.calls(), &steps));
+}
+
+#[test]
+fn a_slow_disk_holds_up_the_acknowledgement_on_discord_and_not_the_reply() {
+    let mut app = App::with_api();
+    let discord = stand_in(&mut app);
+    app.model.otherwise(Reply::text("Two tusks."));
+    app.trace("-e inject=fdatasync:delay_enter=600s");
+    let (_bot, owner) = (start_bot(&mut app, &discord), discord.owner());
+    let asked = owner.say(owner.dm(), "Describe a walrus.");
+    app.runtime.block_on(discord.bot_says("Two tusks."));
+    let asked = app.runtime.block_on(discord.message(|message| message.id == asked));
+    // Both strace and papercup, since neither ends with the other while the sync is held.
+    app.running("papercup discord").into_iter().for_each(|process| _ = sigkill(process));
+    assert_eq!(asked.reactions, Vec::<String>::new());
 }

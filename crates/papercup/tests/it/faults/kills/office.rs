@@ -175,10 +175,6 @@ impl Office {
             self.restart();
             self.tally.add("further kills of the bot", 1);
         }
-        if self.never_arrived() {
-            self.tally.add("messages sent again, as they were never acknowledged", 1);
-            self.begin("Note");
-        }
         self.finish(&what);
         hit
     }
@@ -216,14 +212,6 @@ impl Office {
         self.command("hangup", json!({}));
         self.expect_none(what, Self::left_behind);
         self.app.model.forget_requests();
-    }
-
-    /// The bot looks for missed messages only in channels that it knows.
-    fn never_arrived(&self) -> bool {
-        let is_mention = self.channel == self.sent[0].id;
-        let origin = if is_mention { Discord::TEXT } else { self.channel };
-        self.column(&format!("SELECT key FROM memos WHERE key = '{origin}'")).is_empty()
-            && self.acknowledged().is_empty()
     }
 
     fn command(&self, name: &str, options: serde_json::Value) -> String {
