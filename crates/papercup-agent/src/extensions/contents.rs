@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::rebuildable::{is_document, is_rebuildable};
+use super::rebuildable::{is_beside_python_environment, is_document, is_rebuildable};
 
 /// The paths of a commit, as git spells them.
 #[derive(Default)]
@@ -104,7 +104,7 @@ impl Contents {
         }
         let (ignored, folders) = (self.ignored.len(), self.other_folders.len());
         let added = match is_rebuildable(&folder, true) {
-            true => self.add_rebuildable_folder(&folder),
+            true => self.add_rebuildable_folder(&folder, name),
             false => self.add_folder(&folder, &[name, b"/"].concat(), committed),
         };
         if added.is_err() {
@@ -116,15 +116,17 @@ impl Contents {
         }
     }
 
-    fn add_rebuildable_folder(&mut self, folder: &Path) -> io::Result<()> {
+    fn add_rebuildable_folder(&mut self, folder: &Path, name: &[u8]) -> io::Result<()> {
         for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
             let path = entry.path();
-            if entry.file_type()?.is_dir() {
-                self.disposable_folders.push(path);
-            } else if is_document(&path) {
-                self.ignored.push(path);
-            } else {
-                self.disposable_files.push(path);
+            match (entry.file_type()?.is_dir(), is_beside_python_environment(&path)) {
+                (true, true) => {
+                    let name = [name, b"/", entry.file_name().as_encoded_bytes()].concat();
+                    self.add_uncommitted_folder(path, &name, &Committed::default());
+                }
+                (true, false) => self.disposable_folders.push(path),
+                (false, is_work) if is_work || is_document(&path) => self.ignored.push(path),
+                (false, _) => self.disposable_files.push(path),
             }
         }
         self.other_folders.push(folder.into());

@@ -56,6 +56,23 @@ const OUTPUTS: &[(&str, &[&str])] = &[
 const GRADLE: &[&str] =
     &["build/classes", "build/generated", "build/intermediates", "build/kotlin", "build/tmp"];
 
+/// What a Python environment consists of. `python -m venv .` makes one among a person's own files.
+const PYTHON_PARTS: &[&str] = &[
+    ".gitignore",
+    ".lock",
+    "Include",
+    "Lib",
+    "Scripts",
+    "bin",
+    "etc",
+    "include",
+    "lib",
+    "lib64",
+    "man",
+    "pyvenv.cfg",
+    "share",
+];
+
 /// Kinds of file that no tool puts at the top of its folder, a `README.md` aside.
 const DOCUMENTS: &[&str] = &["csv", "diff", "docx", "ipynb", "md", "patch", "pdf", "sql", "xlsx"];
 
@@ -72,6 +89,12 @@ pub(super) fn is_rebuildable(path: &Path, is_folder: bool) -> bool {
 /// Whether a file directly inside a rebuildable folder was put there by somebody else.
 pub(super) fn is_document(file: &Path) -> bool {
     has_extension(file, DOCUMENTS) && !file.ends_with("README.md")
+}
+
+/// Whether `path` lies directly in a Python environment without being a part of it.
+pub(super) fn is_beside_python_environment(path: &Path) -> bool {
+    path.with_file_name("pyvenv.cfg").exists()
+        && !PYTHON_PARTS.iter().chain(NAMES).any(|part| path.ends_with(part))
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -172,6 +172,24 @@ async fn only_what_can_be_rebuilt_goes() {
 }
 
 #[tokio::test]
+async fn work_in_the_folder_of_a_python_environment_is_kept() {
+    let shop = ignoring("study/");
+    let desk = shop.pickup("work").await;
+    // As after `python -m venv .` in that folder.
+    let environment = writing(&[
+        "study/pyvenv.cfg",
+        "study/.gitignore",
+        "study/bin/activate",
+        "study/lib/six.py",
+        "study/__pycache__/run.pyc",
+        "study/plots/__pycache__/draw.pyc",
+    ]);
+    let written = ["study/plots/a.png", "study/results.json", "study/run.py"];
+    result_of(&desk, "x", &format!("{environment}\n{}", writing(&written))).await;
+    assert_eq!(files_in(&place_in(&run(&desk, "/extensions discard x").await)), written);
+}
+
+#[tokio::test]
 async fn thousands_of_files_make_a_short_message_that_still_names_the_odd_one() {
     let shop = ignoring("out/ *.log");
     let desk = shop.pickup("work").await;
