@@ -12,7 +12,11 @@ mod text;
 mod tracked;
 mod walk;
 
-use std::{ops::ControlFlow, path::PathBuf, sync::Arc};
+use std::{
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub use hidden::HiddenFiles;
 use papercup_backend::{Tool, ToolError, secret_file};
@@ -64,22 +68,31 @@ pub async fn project_names(directories: &[PathBuf], private_paths: &[PathBuf]) -
 }
 
 /// The symbolic links in `directories` that lead to a file which holds secrets, each relative to
-/// its directory. Links that git ignores are not looked at.
+/// its directory. Where git tracks files, only the links that it tracks are looked at, since a walk
+/// through a large project takes seconds.
 pub async fn links_to_secrets(directories: &[PathBuf]) -> Vec<PathBuf> {
     let scope = Scope::new(directories, &[], Vec::new());
     let find = |project: &Project| {
-        let mut links = Vec::new();
+        let mut found = Vec::new();
         for root in project.outermost_roots() {
-            let _out_of_time = Walk::new(project).files(&root, &mut |entry, _| {
-                if entry.is_link() && secret_file(&entry.named).is_some() {
-                    links.extend(entry.named.strip_prefix(&root).map(PathBuf::from));
-                }
-                ControlFlow::Continue(())
-            });
+            let mut links = tracked::links(&root).unwrap_or_else(|| walk_for_links(project, &root));
+            links.retain(|link| link.is_symlink() && secret_file(link).is_some());
+            found.extend(
+                links.iter().filter_map(|link| Some(link.strip_prefix(&root).ok()?.into())),
+            );
         }
-        Ok(links)
+        Ok(found)
     };
     scope.run(find).await.unwrap_or_default()
+}
+
+fn walk_for_links(project: &Project, root: &Path) -> Vec<PathBuf> {
+    let mut links = Vec::new();
+    let _out_of_time = Walk::new(project).files(root, &mut |entry, _| {
+        links.extend(entry.is_link().then(|| entry.named.clone()));
+        ControlFlow::Continue(())
+    });
+    links
 }
 
 struct Scope {

@@ -6,6 +6,8 @@ use std::{
     process::Command,
 };
 
+use super::ignores::is_repository;
+
 /// What git needs to start and to find the user's `safe.directory`. It gets no key.
 const INHERITED: [&str; 4] = ["HOME", "SYSTEMROOT", "USERPROFILE", "XDG_CONFIG_HOME"];
 
@@ -18,22 +20,7 @@ pub(super) struct Tracked {
 impl Tracked {
     /// Those of `repository` that lie under `folder`.
     pub(super) fn list(repository: &Path, folder: &Path) -> io::Result<Self> {
-        let mut git = Command::new("git");
-        git.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-        // A relative entry would let the project supply `git`.
-        let path = env::var_os("PATH").unwrap_or_default();
-        let path = env::join_paths(env::split_paths(&path).filter(|folder| folder.is_absolute()));
-        git.envs(path.ok().filter(|path| !path.is_empty()).map(|path| ("PATH", path)));
-        // Neither the repository's config nor a partial clone may make it start another program.
-        git.args(["-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit"]);
-        git.env("GIT_NO_LAZY_FETCH", "1").arg("-C").arg(repository);
-        git.args(["--literal-pathspecs", "ls-files", "-z", "--"]);
-        let inner = folder.strip_prefix(repository).unwrap_or(folder);
-        let output = git.arg(Path::new(".").join(inner)).output()?;
-        if !output.status.success() {
-            return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));
-        }
-        let listing = String::from_utf8_lossy(&output.stdout);
+        let listing = ls_files(repository, folder, &[])?;
         let mut paths: Vec<_> = listing.split_terminator('\0').map(String::from).collect();
         paths.sort_unstable();
         Ok(Self { repository: repository.into(), paths })
@@ -48,4 +35,32 @@ impl Tracked {
         next.is_some_and(|path| path.starts_with(&as_folder))
             || self.paths.binary_search(&inner).is_ok()
     }
+}
+
+/// The symbolic links that git tracks under `folder`. `None` if it tracks nothing there.
+pub(super) fn links(folder: &Path) -> Option<Vec<PathBuf>> {
+    let repository = folder.ancestors().find(|folder| is_repository(folder))?;
+    let listing = ls_files(repository, folder, &["--stage", "--recurse-submodules"]).ok()?;
+    let links = listing.split('\0').filter(|entry| entry.starts_with("120000 "));
+    let links = links.filter_map(|entry| Some(repository.join(entry.split_once('\t')?.1)));
+    (!listing.is_empty()).then(|| links.collect())
+}
+
+fn ls_files(repository: &Path, folder: &Path, options: &[&str]) -> io::Result<String> {
+    let mut git = Command::new("git");
+    git.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    // A relative entry would let the project supply `git`.
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(env::split_paths(&path).filter(|folder| folder.is_absolute()));
+    git.envs(path.ok().filter(|path| !path.is_empty()).map(|path| ("PATH", path)));
+    // Neither the repository's config nor a partial clone may make it start another program.
+    git.args(["-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit"]);
+    git.env("GIT_NO_LAZY_FETCH", "1").arg("-C").arg(repository);
+    git.args(["--literal-pathspecs", "ls-files", "-z"]).args(options).arg("--");
+    let inner = folder.strip_prefix(repository).unwrap_or(folder);
+    let output = git.arg(Path::new(".").join(inner)).output()?;
+    if !output.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -94,3 +94,22 @@ async fn a_repository_that_git_cannot_read_is_reported() {
     let found = disk.find("Grep", "found").await;
     assert!(found.starts_with("a.txt:1:found\n[git could not list"), "{found}");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn links_to_secrets_come_from_git_wherever_it_tracks_files() {
+    let disk = Disk::new();
+    disk.write("project/docs/guide.md", "text");
+    disk.write("project/.env", "PIN=4711");
+    for (target, name) in [("../.env", "docs/a é.md"), (".env", "own.md"), ("docs/guide.md", "b")]
+    {
+        std::os::unix::fs::symlink(target, disk.path("project").join(name)).unwrap();
+    }
+    let links = async || papercup_tools::links_to_secrets(&[disk.path("project")]).await;
+    let both = ["docs/a é.md", "own.md"].map(std::path::PathBuf::from);
+    assert_eq!(links().await, both);
+    git(&disk, "", &["init"]);
+    assert_eq!(links().await, both);
+    git(&disk, "project", &["add", "docs", "b"]);
+    assert_eq!(links().await, both[..1]);
+}
