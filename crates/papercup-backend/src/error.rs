@@ -83,6 +83,20 @@ impl BackendError {
     pub fn is_temporary(&self) -> bool {
         matches!(self, Self::RateLimited { .. } | Self::Unavailable(_))
     }
+
+    /// The words of the agent or service in it, which may quote a key.
+    pub fn quoted_text_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Auth { message, .. }
+            | Self::RateLimited { message, .. }
+            | Self::Unavailable(message)
+            | Self::OutOfCredit(message)
+            | Self::SessionLost(message)
+            | Self::Disconnected(message)
+            | Self::Failed(message) => Some(message),
+            _ => None,
+        }
+    }
 }
 
 fn try_again(after: Option<Duration>) -> String {

@@ -151,15 +151,19 @@ pub fn looks_generated(text: &str) -> bool {
 /// Whether text looks like a password that a person chose, or like a passphrase.
 fn looks_like_password(text: &str) -> bool {
     let (words, (odd, all)) = (words(text), odd_pairs(text));
-    let is_long_number =
-        |word: &String| word.len() >= 5 && word.bytes().all(|b| b.is_ascii_digit());
+    let has_number = |digits: usize| {
+        words.iter().any(|word| word.len() >= digits && word.bytes().all(|b| b.is_ascii_digit()))
+    };
     let is_passphrase = text.len() >= 19
         && text.split(['-', ' ']).count() >= 4
         && !text.contains(['/', ':', '.'])
         && !words.iter().any(|word| is_listed(word, PLACEHOLDER_WORDS));
     has_symbol(text)
         || (odd >= 2 && odd * 4 >= all)
-        || (text.len() >= 12 && words.iter().any(is_long_number))
+        || (text.len() >= 12 && has_number(5))
+        || (text.len() >= 18 && has_number(3))
+        // Several words run together.
+        || (text.len() >= 22 && text.bytes().all(|byte| byte.is_ascii_lowercase()))
         || is_passphrase
 }
 

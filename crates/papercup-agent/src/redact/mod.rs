@@ -6,7 +6,7 @@ mod stream;
 
 use std::{borrow::Cow, mem, ops::Range, sync::Arc};
 
-use papercup_backend::{Action, BackendError, HistoryItem, TurnEvent, is_placeholder};
+use papercup_backend::{Action, HistoryItem, TurnEvent, is_placeholder};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, value::RawValue};
 
@@ -67,13 +67,11 @@ impl Redactor {
             }
             TurnEvent::ToolResult(result) => self.in_place(&mut result.output),
             TurnEvent::Notice(notice) => self.in_place(notice.text_mut()),
-            TurnEvent::End(Err(
-                BackendError::Auth { message, .. }
-                | BackendError::RateLimited { message, .. }
-                | BackendError::Disconnected(message)
-                | BackendError::SessionLost(message)
-                | BackendError::Failed(message),
-            )) => self.in_place(message),
+            TurnEvent::End(Err(error)) => {
+                if let Some(message) = error.quoted_text_mut() {
+                    self.in_place(message);
+                }
+            }
             _ => {}
         }
     }

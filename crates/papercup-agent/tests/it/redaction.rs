@@ -246,6 +246,14 @@ fn stored(office: &Office, query: &str) -> String {
 }
 
 #[tokio::test]
+async fn a_key_that_a_service_quotes_about_credit_is_not_shown() {
+    let office = Office::new();
+    let agent = office.agent(MIRROR, Mode::Text).await;
+    let error = ask(&agent, &format!("unpaid {SECRET}")).await.unwrap_err();
+    has(&error.to_string(), "no credit left ([redacted])");
+}
+
+#[tokio::test]
 async fn a_secret_reaches_no_reply_error_or_transcript() {
     let office = Office::new();
     let agent = office.agent(MIRROR, Mode::Text).await;

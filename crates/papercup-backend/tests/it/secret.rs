@@ -53,5 +53,9 @@ fn a_generated_value_is_a_secret_if_its_name_says_so() {
     for chosen in ["Summer2024!", "Tr0ub4dor", "correct-horse-battery-staple", "walrus-8812734"] {
         assert_eq!(Secrecy::of_name("DB_PASSWORD").secret_in(chosen), Some(chosen));
     }
+    for long in ["supersecretvalue1234", "sk-acme-gateway-secret-2024", "correcthorsebatterystaple"]
+    {
+        assert_eq!(Secrecy::of_name("GATEWAY_API_KEY").secret_in(long), Some(long));
+    }
     assert_eq!(password_in_url("redis://:p@ss%2Fw0rd@cache:6379/0"), Some("p@ss%2Fw0rd"));
 }

@@ -131,14 +131,7 @@ impl Cli {
 
     /// Agents and services quote keys in their complaints.
     pub(super) fn redact(&self, mut error: BackendError) -> BackendError {
-        if let BackendError::Auth { message, .. }
-        | BackendError::RateLimited { message, .. }
-        | BackendError::Unavailable(message)
-        | BackendError::OutOfCredit(message)
-        | BackendError::SessionLost(message)
-        | BackendError::Disconnected(message)
-        | BackendError::Failed(message) = &mut error
-        {
+        if let Some(message) = error.quoted_text_mut() {
             environment::redact(&self.environment, message);
         }
         error
