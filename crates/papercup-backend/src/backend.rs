@@ -210,7 +210,7 @@ impl Backend {
             if !turn.waits_out(error, Some(delay)).await {
                 break;
             }
-            if !turn.pause(delay).await {
+            if turn.unless_cancelled(tokio::time::sleep(delay)).await.is_none() {
                 return Ok(StopReason::Cancelled);
             }
             let mut again = prompt.clone();

@@ -10,17 +10,23 @@ const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 /// The first wait, when the service names none. Later ones double, up to the longest.
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
+/// What is allowed for a retry that an agent announces without saying when.
+const UNKNOWN_DELAY: Duration = Duration::from_secs(60);
 
 /// The waiting since the turn last got anywhere.
 #[derive(Debug, Default)]
 pub(crate) struct Patience {
     limit: Duration,
     since: Option<Instant>,
+    /// The end of the latest wait.
+    next_try: Option<Instant>,
+    /// The waits that have yet to be added to the turn's time limit.
+    excused: Duration,
 }
 
 impl Patience {
     pub(crate) fn new(limit: Duration) -> Self {
-        Self { limit, since: None }
+        Self { limit, ..Self::default() }
     }
 
     pub(crate) fn reset(&mut self) {
@@ -49,11 +55,26 @@ impl Patience {
     pub(crate) fn wait(&mut self, error: &BackendError, delay: Option<Duration>) -> Option<Notice> {
         let is_news = self.since.is_none() || delay.is_some_and(|delay| delay >= FIRST_BACKOFF);
         self.since.get_or_insert_with(Instant::now);
+        self.excuse(delay.unwrap_or(UNKNOWN_DELAY));
         let mut cause = error.clone();
         if let BackendError::RateLimited { retry_after, .. } = &mut cause {
             *retry_after = None;
         }
         is_news.then(|| Notice::waiting(cause.to_string(), delay))
+    }
+
+    /// How long the waits are that have begun since this was last asked.
+    pub(crate) fn take_excused(&mut self) -> Duration {
+        std::mem::take(&mut self.excused)
+    }
+
+    /// A wait that begins before the last one is over counts only from the end of that.
+    fn excuse(&mut self, delay: Duration) {
+        let now = Instant::now();
+        let Some(end) = now.checked_add(delay) else { return };
+        let start = self.next_try.map_or(now, |earlier| earlier.max(now));
+        self.excused += end.saturating_duration_since(start);
+        self.next_try = Some(end.max(start));
     }
 
     fn waited(&self) -> Duration {

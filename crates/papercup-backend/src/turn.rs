@@ -165,7 +165,7 @@ pub struct TurnContext {
     steers: Mutex<mpsc::Receiver<Steer>>,
     cancel: CancellationToken,
     confirm: CancellationToken,
-    /// How many waits hold the turn's clock.
+    /// How many open approvals hold the turn's clock.
     pauses: watch::Sender<usize>,
     progress: std::sync::Mutex<Progress>,
 }
@@ -207,7 +207,7 @@ impl TurnContext {
 
     /// Whether to let the agent's own retry after `error` go ahead, in `delay` if that is known.
     /// So it is for a temporary error within [`patience`](crate::SessionOptions::patience), and the
-    /// user is then told.
+    /// user is then told. The wait does not count towards the turn's time limit.
     pub async fn waits_out(&self, error: &BackendError, delay: Option<Duration>) -> bool {
         if !self.progress().patience.allows(error, delay) {
             return false;
@@ -256,26 +256,25 @@ impl TurnContext {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sleeps with the turn's clock held. False if the turn is cancelled meanwhile.
-    pub(crate) async fn pause(&self, delay: Duration) -> bool {
-        let _pause = Pause::new(&self.pauses);
-        self.unless_cancelled(tokio::time::sleep(delay)).await.is_some()
-    }
-
     pub(crate) fn is_too_long(&self) -> bool {
         self.progress().text_bytes > MAX_REPLY_BYTES
     }
 
-    /// Cancels the turn once it has run for `limit`. The clock stands during each pause.
+    /// Cancels the turn once it has run for `limit`. Waits for the user or for a busy service do
+    /// not count.
     pub(crate) async fn cancel_after(&self, mut limit: Duration) {
         let mut pauses = self.pauses.subscribe();
         loop {
             pauses.wait_for(|open| *open == 0).await.ok();
             let since = tokio::time::Instant::now();
-            if tokio::time::timeout(limit, pauses.wait_for(|open| *open > 0)).await.is_err() {
+            if tokio::time::timeout(limit, pauses.wait_for(|open| *open > 0)).await.is_ok() {
+                limit = limit.saturating_sub(since.elapsed());
+                continue;
+            }
+            limit = self.progress().patience.take_excused();
+            if limit.is_zero() {
                 return self.cancel.cancel();
             }
-            limit = limit.saturating_sub(since.elapsed());
         }
     }
 }

@@ -21,7 +21,7 @@ impl SilentRetry {
     }
 
     /// Gives the failure once the agent has been silent too long. Ending the turn with it leaves the
-    /// waiting to `Backend`, which shows it and holds the turn's clock.
+    /// waiting to `Backend`, which shows how long it is.
     pub(crate) async fn overdue(&self) -> BackendError {
         let Some((deadline, failure)) = &self.0 else { return std::future::pending().await };
         sleep_until(*deadline).await;

@@ -32,6 +32,12 @@ impl AgentBackend for Puppet {
                 let decision = turn.ask(Action::Command { command: "make".into() }).await;
                 turn.text(format!("{decision:?}")).await;
             }
+            verb @ ("retry" | "retry silently" | "retry and hang") => {
+                let (busy, delay) = (BackendError::Unavailable("busy".into()), LIMIT * 3 / 4);
+                assert!(turn.waits_out(&busy, (verb != "retry silently").then_some(delay)).await);
+                sleep(delay).await;
+                sleep(if verb == "retry and hang" { LIMIT * 2 } else { LIMIT * 3 / 4 }).await;
+            }
             "steer" => turn.text(turn.steered().await.accept().text).await,
             "ramble" => {
                 while !turn.is_cancelled() {
@@ -124,6 +130,15 @@ async fn waiting_for_the_user_does_not_count_against_the_timeout() {
         approval.answer(Decision::Allow);
     };
     assert_eq!(tokio::join!(finish(turn), user).0, ("Allow".into(), Ok(StopReason::Finished)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agents_own_retry_does_not_count_against_the_timeout() {
+    let mut backend = puppet(None).await;
+    for prompt in ["retry", "retry silently"] {
+        assert_eq!(finish(backend.turn(prompt)).await.1, Ok(StopReason::Finished), "{prompt}");
+    }
+    assert_eq!(finish(backend.turn("retry and hang")).await.1, Err(BackendError::Timeout(LIMIT)));
 }
 
 #[tokio::test]
