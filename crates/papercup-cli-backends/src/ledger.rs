@@ -13,6 +13,13 @@ const BETWEEN_READINGS: Duration = Duration::from_millis(100);
 pub(crate) trait UsageRecord: Send + 'static {
     /// What has been added since the last reading. Nothing if it cannot be read now. This blocks.
     fn read_new(&mut self) -> Vec<Usage>;
+
+    /// The HTTP status with which the latest model call failed, if `report` is about that failure.
+    /// This blocks.
+    #[cfg(feature = "acp")]
+    fn failure_status(&mut self, _report: &str) -> Option<u16> {
+        None
+    }
 }
 
 /// Follows a [`UsageRecord`].
@@ -25,8 +32,20 @@ impl Ledger {
     }
 
     pub(crate) async fn read_new(&self) -> Vec<Usage> {
+        self.read(|record| record.read_new()).await
+    }
+
+    #[cfg(feature = "acp")]
+    pub(crate) async fn failure_status(&self, report: String) -> Option<u16> {
+        self.read(move |record| record.failure_status(&report)).await
+    }
+
+    async fn read<T: Default + Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut dyn UsageRecord) -> T + Send + 'static,
+    ) -> T {
         let record = self.0.clone();
-        let read = move || record.lock().unwrap_or_else(PoisonError::into_inner).read_new();
+        let read = move || read(&mut *record.lock().unwrap_or_else(PoisonError::into_inner));
         tokio::task::spawn_blocking(read).await.unwrap_or_default()
     }
 

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use papercup_backend::LastingLimit;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
@@ -103,10 +104,12 @@ impl Failure {
         };
         let whole = error.to_string().to_lowercase();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
+        let lasting = LastingLimit::find(&whole);
         let kind = match status.map(|status| status.as_u16().into()).or(error["code"].as_u64()) {
             Some(401 | 403) => Kind::Auth,
             Some(402) => Kind::OutOfCredit,
-            _ if has(&["insufficient_quota", "credit balance is too low"]) => Kind::OutOfCredit,
+            _ if lasting == Some(LastingLimit::NoCredit) => Kind::OutOfCredit,
+            _ if lasting == Some(LastingLimit::RequestTooLarge) => Kind::Overflow,
             Some(429) => Kind::RateLimited,
             Some(413) => Kind::Overflow,
             // Gemini answers a bad key with 400.

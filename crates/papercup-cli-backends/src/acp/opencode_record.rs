@@ -1,4 +1,4 @@
-//! OpenCode's database, which has a conversation's running totals.
+//! OpenCode's database, which has a conversation's running totals and its failures.
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,11 @@ const TOTALS: &str = "
         total(tokens_output + tokens_reasoning), total(cost),
         (SELECT model ->> 'providerID' || '/' || (model ->> 'id') FROM session WHERE id = ?1)
     FROM session WHERE id = ?1 OR parent_id = ?1";
+
+const FAILURE_STATUS: &str = "
+    SELECT data ->> '$.error.data.statusCode'
+    FROM (SELECT data FROM message WHERE session_id = ?1 ORDER BY time_created DESC, id DESC LIMIT 1)
+    WHERE instr(?2, data ->> '$.error.data.message')";
 
 pub(super) fn database_path(cli: &Cli) -> Option<PathBuf> {
     let variable = |name| cli.variable(name).filter(|value| !value.is_empty()).map(Path::new);
@@ -63,5 +68,10 @@ impl UsageRecord for SessionTotals {
             usage.cost = Cost::Unknown;
         }
         Vec::from_iter(Some(usage).filter(|usage| !totals::is_empty(usage)))
+    }
+
+    fn failure_status(&mut self, report: &str) -> Option<u16> {
+        let database = self.database.as_ref()?;
+        database.query_row(FAILURE_STATUS, [&self.session, report], |row| row.get(0)).ok()
     }
 }

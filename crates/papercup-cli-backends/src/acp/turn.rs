@@ -2,10 +2,13 @@
 
 use std::{collections::VecDeque, pin::pin, time::Duration};
 
-use agent_client_protocol::v1::schema::{
-    self, CancelNotification, ContentBlock, ImageContent, MessageId, PermissionOptionKind,
-    PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
-    SelectedPermissionOutcome, SessionUpdate,
+use agent_client_protocol::{
+    Error,
+    v1::schema::{
+        self, CancelNotification, ContentBlock, ImageContent, MessageId, PermissionOptionKind,
+        PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
+        SelectedPermissionOutcome, SessionUpdate,
+    },
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use papercup_backend::{
@@ -17,7 +20,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{
     Conversation, Dialect,
     calls::{Calls, text_of},
-    failure,
+    describe, failure,
     link::{Incoming, Message, Question},
     permission,
 };
@@ -100,8 +103,10 @@ async fn exchange<D: Dialect>(
         };
         match incoming {
             Incoming::Answer(answer) => {
-                let mut response =
-                    answer.map_err(|error| failure(&conversation.program, &error))?;
+                let mut response = match answer {
+                    Ok(response) => response,
+                    Err(error) => return Err(explain(conversation, &error).await),
+                };
                 if interrupted {
                     response.stop_reason = schema::StopReason::Cancelled;
                 }
@@ -131,6 +136,18 @@ async fn exchange<D: Dialect>(
                 held.push_back(question);
             }
         }
+    }
+}
+
+/// OpenCode passes on a service's words alone, and keeps the status in its records.
+async fn explain(conversation: &mut Conversation, error: &Error) -> BackendError {
+    let status = match &conversation.ledger {
+        Some(ledger) => ledger.failure_status(describe(error)).await,
+        None => None,
+    };
+    match status {
+        Some(_) => conversation.program.error(status, &describe(error)),
+        None => failure(&conversation.program, error),
     }
 }
 

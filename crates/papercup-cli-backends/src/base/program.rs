@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use papercup_backend::BackendError;
+use papercup_backend::{BackendError, LastingLimit};
 
 use super::Keys;
 
@@ -29,16 +29,10 @@ const RATE_LIMIT_PHRASES: &[&str] = &[
     "usage limit",
 ];
 
-const NO_CREDIT_PHRASES: &[&str] = &[
-    "credit balance is too low",
-    "insufficient balance",
-    "insufficient credits",
-    "insufficient_quota",
-];
-
 const OVERLOAD_PHRASES: &[&str] = &[
     "bad gateway",
     "gateway timeout",
+    "high demand",
     "is at capacity",
     "overloaded",
     "service unavailable",
@@ -79,14 +73,14 @@ impl Program {
     /// The error for a failure that the agent reported. Without an HTTP `status`, the text decides.
     pub fn error(&self, status: Option<u16>, text: &str) -> BackendError {
         let message = text.trim().to_owned();
-        let implied = implied_status(text);
-        match status.filter(|status| *status != 400).or(implied) {
-            Some(401 | 403) => BackendError::Auth { message, fix: self.login.into() },
-            Some(402) => BackendError::OutOfCredit(message),
-            // OpenAI says this with a 429.
-            _ if implied == Some(402) => BackendError::OutOfCredit(message),
-            Some(502..=504 | 529) => BackendError::Unavailable(message),
-            Some(429) => BackendError::RateLimited { message, retry_after: None },
+        let status = status.filter(|status| *status != 400).or_else(|| implied_status(text));
+        match (status, LastingLimit::find(text)) {
+            (Some(402), _) | (_, Some(LastingLimit::NoCredit)) => {
+                BackendError::OutOfCredit(message)
+            }
+            (Some(401 | 403), _) => BackendError::Auth { message, fix: self.login.into() },
+            (Some(502..=504 | 529), _) => BackendError::Unavailable(message),
+            (Some(429), None) => BackendError::RateLimited { message, retry_after: None },
             _ => BackendError::Failed(format!("{} failed: {message}", self.name)),
         }
     }
@@ -102,11 +96,11 @@ fn implied_status(text: &str) -> Option<u16> {
             || phrases.iter().any(|phrase| text.contains(phrase))
     };
     let signs = [
-        (402, NO_CREDIT_PHRASES),
         (429, RATE_LIMIT_PHRASES),
         (401, AUTH_PHRASES),
         (503, OVERLOAD_PHRASES),
         (529, &[]),
+        (402, &[]),
     ];
     signs.into_iter().find(|(code, phrases)| says(&code.to_string(), phrases)).map(|(code, _)| code)
 }

@@ -110,6 +110,20 @@ async fn gemini_keeps_a_signature_on_its_own_part_and_invents_no_call_id() {
 }
 
 #[tokio::test]
+async fn a_429_that_will_never_pass_is_not_retried() {
+    for message in [
+        "Insufficient balance or no resource package. Please recharge.",
+        "Quota exceeded for metric: free_tier_requests, limit: 0, model: gemini-2.5-pro",
+        "Request too large. The input or output tokens must be reduced in order to run.",
+    ] {
+        let body = json!({"error": {"message": message}}).to_string();
+        let (heard, _) = turn(Api::OpenAi, vec![("429 Too Many", body)]).await;
+        let error = heard.end.unwrap_err();
+        assert!(!error.is_temporary() && error.to_string().contains(&message[..15]), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_limit_is_recognised_in_a_body_or_a_stream() {
     let details =
         json!({"error": {"code": 429, "message": "slow", "details": [{"retryDelay": "34s"}]}});

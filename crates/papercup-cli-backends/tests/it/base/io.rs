@@ -104,6 +104,31 @@ fn failures_are_told_apart() {
     assert_eq!(kind(None, "unterminated quotation"), "other");
 }
 
+#[test]
+fn only_a_failure_that_will_pass_is_temporary() {
+    let quota = "You exceeded your current quota, please check your plan and billing details.";
+    let google = |limit| format!("{quota} Quota exceeded for metric: x, limit: {limit}, model: y");
+    let too_large = "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested \
+        40000. The input or output tokens must be reduced in order to run successfully.";
+    let lasting = [
+        "Quota exceeded. Check your plan and billing details.",
+        &format!("{quota} For more information on this error, read the docs: https://example.com"),
+        &google(0),
+        too_large,
+    ];
+    for text in lasting {
+        assert!(!Shell.program().error(Some(429), text).is_temporary(), "{text}");
+    }
+    let passing = [
+        &google(20),
+        "Rate limit reached: Limit 6000, Used 5800, Requested 402. Please try again in 2s.",
+        "This model is currently experiencing high demand.",
+    ];
+    for text in passing {
+        assert!(Shell.program().error(None, text).is_temporary(), "{text}");
+    }
+}
+
 #[tokio::test]
 async fn probe_reports_a_program_that_does_not_work() {
     let state = TempDir::new().unwrap();

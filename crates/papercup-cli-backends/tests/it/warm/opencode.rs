@@ -1,6 +1,6 @@
 use std::fs;
 
-use papercup_backend::{Decision, Mode};
+use papercup_backend::{BackendError, Decision, Mode};
 use papercup_cli_backends::OPENCODE_CLI;
 use papercup_testkit::{
     conformance::{Rig, Subject},
@@ -72,6 +72,17 @@ fn loosen(rig: &Rig) {
 }
 
 papercup_testkit::conformance!(subject());
+
+/// OpenCode passes on the service's words without the status.
+#[tokio::test]
+async fn an_overload_in_any_words_is_recognised_when_its_retries_are_spent() {
+    let mut rig = Rig::new(&subject()).await;
+    rig.start(rig.options(Mode::Voice), None).await;
+    rig.server.otherwise(Reply::error(503, "Come back later").header("retry-after-ms", "10"));
+    let end = rig.say("Hello").await.end;
+    assert!(matches!(end, Err(BackendError::Unavailable(_))), "{end:?}");
+    rig.finish().await;
+}
 
 #[tokio::test]
 async fn config_files_do_not_widen_accept_edits() {
