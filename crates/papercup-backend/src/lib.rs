@@ -41,7 +41,7 @@ pub use options::{Effort, Mode, PermissionMode, SessionOptions};
 pub use prompt::{Image, Prompt};
 pub use registry::{BackendInfo, Registry, RegistryError};
 pub use secret::{Secrecy, is_placeholder, looks_generated, password_in_url};
-pub use secret_files::{holds_secrets, secret_file};
+pub use secret_files::{DotenvTargets, holds_secrets, secret_file};
 pub use thoughts::ThoughtFilter;
 pub use tool::{
     Tool, ToolAnnotations, ToolCall, ToolCallId, ToolError, ToolResult, ToolServer, ToolSpec,

@@ -1,6 +1,8 @@
 //! Which files hold secrets by convention.
 
 use std::{
+    collections::HashSet,
+    ffi::OsString,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
@@ -131,12 +133,17 @@ const NO_SECRETS: &[&str] = &[
     "tsconfig.json",
 ];
 
+/// These have a folder for each language, with files such as `auth.json` and `passwords.json`.
+const TRANSLATION_FOLDERS: &[&str] = &["i18n", "l10n", "locale", "locales", "translations"];
+/// The usual names of a link to the settings that are in use.
+const DOTENV_LINKS: &[&str] = &[".env", ".env.local"];
+
 /// Whether the file at `path`, which begins with `head`, holds secrets by convention: `.env`,
 /// private keys, `.npmrc`, `secrets.yml` and the like, in any letter case. Their `.example` forms,
 /// public keys and source code do not.
 pub fn holds_secrets(path: &Path, head: &[u8]) -> bool {
-    let lowercase = |path: &Path| path.file_name().unwrap_or_default().to_ascii_lowercase();
-    let (name, folder) = (lowercase(path), path.parent().map(lowercase).unwrap_or_default());
+    let name = lowercase_name(path);
+    let folder = path.parent().map(lowercase_name).unwrap_or_default();
     let name = name.to_string_lossy();
     let name = COPY_SUFFIXES.iter().fold(&*name, |name, end| name.trim_end_matches(end));
     let (stem, extension) = match name.rsplit_once('.') {
@@ -153,6 +160,9 @@ pub fn holds_secrets(path: &Path, head: &[u8]) -> bool {
     if is_template(stem) || extension == "pub" || extension == "md" || name.ends_with(".d.ts") {
         return false;
     }
+    if is_source_data(path, &folder.to_string_lossy(), extension, head) {
+        return false;
+    }
     if KEY_EXTENSIONS.contains(&extension) {
         return !is_public_key(stem, head);
     }
@@ -161,13 +171,58 @@ pub fn holds_secrets(path: &Path, head: &[u8]) -> bool {
 }
 
 /// Where `path` leads, if that is a file which [holds secrets](holds_secrets) under its own name
-/// or that of the link to it. This blocks.
+/// or that of the link to it, or is one of the [`DotenvTargets`]. This blocks.
 pub fn secret_file(path: &Path) -> Option<PathBuf> {
+    // Some agents drop a slash after a file's name, which the system would refuse.
+    let path = path.components().as_path();
     let real = path.canonicalize().ok().filter(|real| real.is_file())?;
     let mut head = Vec::new();
     // A file that cannot be read is judged by its name.
     File::open(&real).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head)).ok();
-    (holds_secrets(path, &head) || holds_secrets(&real, &head)).then_some(real)
+    let is_secret = holds_secrets(path, &head) || holds_secrets(&real, &head);
+    (is_secret || DotenvTargets::default().contains(&real)).then_some(real)
+}
+
+/// The files that a `.env` link leads to, which hold secrets whatever their own names. It looks in
+/// each folder only once, so use a new one for each search.
+#[derive(Debug, Default)]
+pub struct DotenvTargets {
+    folders: HashSet<PathBuf>,
+    targets: HashSet<PathBuf>,
+}
+
+impl DotenvTargets {
+    /// Whether such a link in a folder above the canonical path `file` leads to it. A template such
+    /// as `.env.example` does not count. This blocks.
+    pub fn contains(&mut self, file: &Path) -> bool {
+        for folder in file.ancestors().skip(1) {
+            if !self.folders.insert(folder.into()) {
+                break;
+            }
+            let links = DOTENV_LINKS.iter().map(|name| folder.join(name));
+            let links = links.filter(|link| link.is_symlink());
+            self.targets.extend(links.filter_map(|link| link.canonicalize().ok()));
+        }
+        self.targets.contains(file) && !is_template(&lowercase_name(file).to_string_lossy())
+    }
+}
+
+fn lowercase_name(path: &Path) -> OsString {
+    path.file_name().unwrap_or_default().to_ascii_lowercase()
+}
+
+/// Translations, workflows, screen layouts and Helm templates are named after what they deal with.
+fn is_source_data(path: &Path, folder: &str, extension: &str, head: &[u8]) -> bool {
+    let outer = path.ancestors().nth(2).map(lowercase_name).unwrap_or_default();
+    let is_language = || words(folder).next().is_some_and(|code| code.len() == 2);
+    match (&*outer.to_string_lossy(), folder, extension) {
+        (".github", "workflows", "yaml" | "yml") | ("res", "layout", "xml") => true,
+        (outer, _, "json" | "yaml" | "yml") if TRANSLATION_FOLDERS.contains(&outer) => {
+            is_language()
+        }
+        (_, "templates", "yaml" | "yml") => String::from_utf8_lossy(head).contains("{{"),
+        _ => false,
+    }
 }
 
 fn is_template(name: &str) -> bool {

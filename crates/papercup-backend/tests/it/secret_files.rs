@@ -39,6 +39,23 @@ fn templates_public_keys_and_source_are_not() {
 }
 
 #[test]
+fn translations_workflows_and_chart_templates_are_source() {
+    for (name, content, expected) in [
+        ("public/locales/en/auth.json", "x", false),
+        ("src/i18n/pt-BR/passwords.json", "x", false),
+        (".github/workflows/secret-scan.yml", "x", false),
+        ("res/layout/activity_credentials.xml", "x", false),
+        ("chart/templates/secret.yaml", "pin: {{ .Values.pin }}", false),
+        ("chart/templates/secret.yaml", "pin: 4711", true),
+        ("locales/en/.env", "x", true),
+        ("i18n/upload/credentials.json", "x", true),
+        ("workflows/credentials.json", "x", true),
+    ] {
+        assert_eq!(is_secret(name, content), expected, "{name}");
+    }
+}
+
+#[test]
 fn a_key_is_judged_by_its_content() {
     let account = format!("{{\n  \"type\": \"service_account\",\n  \"private_key\": {PRIVATE:?}}}");
     for (name, content, expected) in [

@@ -1,6 +1,7 @@
 //! The confinement: every path and every read goes through here.
 
 use std::{
+    cell::RefCell,
     io::{self, Read},
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -10,7 +11,7 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, File, OpenOptions},
 };
-use papercup_backend::holds_secrets;
+use papercup_backend::{DotenvTargets, holds_secrets};
 use tokio_util::sync::CancellationToken;
 
 use super::{HiddenFiles, Scope, hidden::HiddenMatcher};
@@ -24,6 +25,7 @@ pub(super) struct Project {
     roots: Vec<Root>,
     private: Vec<PathBuf>,
     hidden: Vec<HiddenMatcher>,
+    dotenv_targets: RefCell<DotenvTargets>,
     deadline: Instant,
     abandoned: CancellationToken,
 }
@@ -45,10 +47,6 @@ impl Entry {
     pub(super) fn is_link(&self) -> bool {
         self.named.as_os_str() != self.real.as_os_str()
     }
-
-    pub(super) fn holds_secrets(&self, head: &[u8]) -> bool {
-        holds_secrets(&self.real, head) || (self.is_link() && holds_secrets(&self.named, head))
-    }
 }
 
 pub(super) struct OpenFile {
@@ -67,6 +65,7 @@ impl Project {
             roots: roots.collect::<Result<_, _>>()?,
             private: scope.private.iter().map(|p| p.canonicalize().unwrap_or(p.clone())).collect(),
             hidden: scope.hidden.iter().map(HiddenFiles::matcher).collect::<Result<_, _>>()?,
+            dotenv_targets: RefCell::default(),
             deadline: Instant::now() + TIME_LIMIT,
             abandoned,
         })
@@ -130,6 +129,12 @@ impl Project {
         let mut head = Vec::with_capacity(CHUNK_BYTES);
         (&file).take(CHUNK_BYTES as u64).read_to_end(&mut head)?;
         Ok(OpenFile { head, file })
+    }
+
+    pub(super) fn holds_secrets(&self, file: &Entry, head: &[u8]) -> bool {
+        holds_secrets(&file.real, head)
+            || (file.is_link() && holds_secrets(&file.named, head))
+            || self.dotenv_targets.borrow_mut().contains(&file.real)
     }
 
     pub(super) fn is_abandoned(&self) -> bool {

@@ -84,7 +84,7 @@ fn read(
     let failure = |why: &str| format!("cannot read {}: {why}", arguments.file_path);
     let entry = project.resolve(&arguments.file_path)?;
     let file = project.open_file(&entry.real).map_err(|error| failure(&error.to_string()))?;
-    if entry.holds_secrets(&file.head) && !covers(approved, &entry.real) {
+    if project.holds_secrets(&entry, &file.head) && !covers(approved, &entry.real) {
         return Err(failure("it may hold secrets, and the user has not allowed it"));
     }
     // A line deep in a huge file takes as long as it takes.

@@ -118,7 +118,7 @@ fn search(
                 return ControlFlow::Continue(());
             }
             let (name, file) = (project.display(&entry.named), project.open_file(&entry.real));
-            if entry.holds_secrets(file.as_ref().map_or(&[], |file| &file.head)) {
+            if project.holds_secrets(entry, file.as_ref().map_or(&[], |file| &file.head)) {
                 skipped.secret += 1;
             } else if let Err(error) = visit(&name, file, &mut output, skipped) {
                 skipped.add_unreadable(name, &error);

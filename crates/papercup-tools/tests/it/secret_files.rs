@@ -95,3 +95,24 @@ async fn a_link_hides_neither_its_own_name_nor_its_targets() {
         }
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_file_behind_a_dotenv_link_is_guarded_under_its_own_name() {
+    let disk = disk();
+    disk.write("project/api/conf/dev.conf", "PIN=4711\n");
+    disk.write("project/web/.env.example", "PIN=blank\n");
+    for (target, name) in [("conf/dev.conf", "api/.env"), (".env.example", "web/.env")] {
+        std::os::unix::fs::symlink(target, disk.path("project").join(name)).unwrap();
+    }
+    let found = disk.find("Grep", "PIN").await;
+    assert!(!found.contains("4711") && found.contains("web/.env.example:1:PIN=blank"), "{found}");
+    let found = disk.call("Grep", json!({"pattern": "PIN", "path": "api/conf"})).await.unwrap();
+    assert!(!found.contains("4711"), "{found}");
+
+    assert!(disk.read("api/conf/dev.conf").await.unwrap_err().contains("may hold secrets"));
+    let runner = ToolRunner::new(disk.tools(), PermissionMode::Default);
+    let asked = Some(Action::ReadSecret { path: disk.path("project/api/conf/dev.conf") });
+    let read = read(&runner, "api/conf/dev.conf", Decision::Allow).await;
+    assert_eq!(read, ("1\tPIN=4711\n".into(), asked));
+}
