@@ -142,6 +142,12 @@ impl SessionOptions {
             && matches!(self.permission_mode, PermissionMode::Plan | PermissionMode::Default)
     }
 
+    /// Whether files that [hold secrets](crate::holds_secrets) stay out of the agent's searches and
+    /// take an approval to read. So it is in a call, unless permissions are bypassed.
+    pub fn guards_secret_files(&self) -> bool {
+        self.mode == Mode::Voice && self.permission_mode != PermissionMode::BypassPermissions
+    }
+
     /// Whether the agent must change nothing.
     pub fn read_only(&self) -> bool {
         self.lookup_only() || self.permission_mode == PermissionMode::Plan

@@ -26,13 +26,13 @@ impl FileServer {
     pub(crate) const SEARCH_TOOLS: [&str; 2] = ["Glob", "Grep"];
 
     /// Serves the tools in `names`, which keep out of what the user has `hidden` from the agent's
-    /// own. `None` unless the session is confined to a project.
+    /// own. `None` unless the session has a project and guards its secret files.
     pub(crate) async fn start(
         names: &[&str],
         hidden: Vec<HiddenFiles>,
         options: &SessionOptions,
     ) -> Result<Option<Self>> {
-        if !options.lookup_only() || options.directories.is_empty() {
+        if !options.guards_secret_files() || options.directories.is_empty() {
             return Ok(None);
         }
         let mut tools = file_tools_hiding(&options.directories, &options.private_paths, hidden);

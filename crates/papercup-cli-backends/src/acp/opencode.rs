@@ -201,9 +201,9 @@ impl OpenCode {
         for directory in &options.directories {
             outside[&*directory.join("*").to_string_lossy()] = "allow".into();
         }
-        // Its own check follows links out of the project, so a confined session asks us each time.
-        let read = if options.lookup_only() { "ask" } else { "allow" };
-        let search = if options.lookup_only() { "deny" } else { "allow" };
+        // Its own check follows links out of the project, so in a call it asks us each time.
+        let read = if options.guards_secret_files() { "ask" } else { "allow" };
+        let search = if options.guards_secret_files() { "deny" } else { "allow" };
         let mut rules = json!({
             "*": otherwise,
             "external_directory": outside,

@@ -86,7 +86,7 @@ impl<A: CliAgent> BaseCliBackend<A> {
         session.refuse_planted_repository().await?;
         let mut launch = self.cli.launch();
         self.agent.launch(session, launch.current_dir(session.working_dir()))?;
-        if session.options.tool_server.is_some() || session.options.lookup_only() {
+        if session.options.tool_server.is_some() || session.options.guards_secret_files() {
             super::environment::bypass_proxy_on_loopback(&mut launch.environment);
         }
         let (process, pipes) = self.cli.spawn(launch).await?;

@@ -13,19 +13,21 @@ pub(super) async fn decide(
     turn: &TurnContext,
 ) -> Value {
     let (tool, input) = (request["tool_name"].as_str().unwrap_or_default(), &request["input"]);
-    let is_allowed = if options.lookup_only() {
-        // Here it asks about each file that it reads, and nothing else can be allowed.
-        let path = input["file_path"].as_str().filter(|_| tool == "Read").map(Path::new);
-        match path {
-            Some(path) if path_in_project(path, options).await.is_some() => {
-                secret_reads::allows(path, grants, options, turn).await
-            }
-            _ => return deny("Only the project's files can be read in a call."),
+    // In a call it asks about each of the project's files that it reads.
+    let is_guarded = tool == "Read" && options.guards_secret_files();
+    let path = input["file_path"].as_str().filter(|_| is_guarded).map(Path::new);
+    let is_allowed = match path {
+        Some(path) if path_in_project(path, options).await.is_some() => {
+            secret_reads::allows(path, grants, options, turn).await
         }
-    } else {
-        let mut question = ApprovalRequest::from(action(tool, input));
-        question.reason = request["decision_reason"].as_str().map(Into::into);
-        grants.ask(question, turn).await
+        _ if options.lookup_only() => {
+            return deny("Only the project's files can be read in a call.");
+        }
+        _ => {
+            let mut question = ApprovalRequest::from(action(tool, input));
+            question.reason = request["decision_reason"].as_str().map(Into::into);
+            grants.ask(question, turn).await
+        }
     };
     if is_allowed {
         json!({"behavior": "allow", "updatedInput": input})

@@ -24,6 +24,13 @@ const TOOLS_WITHOUT_FILES: &str = "WebFetch,WebSearch";
 const UNSUITED_TOOLS: &str = "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,\
     ExitWorktree,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor";
 
+/// Claude Code runs these unasked, since they change nothing, but they can print a secret file.
+const PRINTING_COMMANDS: &str = "awk base64 cat column comm cut diff egrep expand fgrep fmt fold \
+    grep head hexdump jq nl od paste pr rev rg sed sort strings tac tail tr unexpand uniq xargs xxd";
+/// Its own prompt has it search with those commands.
+const SEARCH_ADVICE: &str = "Search with mcp__project__Grep and mcp__project__Glob, and read with \
+    Read. Shell commands such as grep and cat make the user stop to approve them.";
+
 /// What a call still needs of the user's settings, all of which `--restricted` ignores.
 const LOGIN_SETTINGS: &[&str] = &[
     "apiKeyHelper",
@@ -68,8 +75,7 @@ impl Flags {
             settings.insert("autoMemoryEnabled".into(), false.into());
             settings.insert("claudeMdExcludes".into(), excluded_instructions(options).await);
         }
-        // Only papercup can tell which files hold secrets.
-        let asked = Vec::from_iter(options.lookup_only().then_some("Read"));
+        let asked = ask_rules(options).await;
         settings.insert("permissions".into(), json!({"ask": asked, "deny": denied}));
 
         // A project's settings can run commands and grant rights before the model has said a word.
@@ -100,8 +106,10 @@ impl Flags {
             .args(options.effort.iter().map(|effort| format!("--effort={effort}")));
         let settings = launch.private_file("settings.json", self.settings.to_string());
         launch.arg(path_flag("--settings=", &settings));
-        if let Some(prompt) = &options.system_prompt {
-            let file = launch.private_file("system-prompt.md", prompt.as_str());
+        let advice = (files.is_some() && !options.lookup_only()).then_some(SEARCH_ADVICE);
+        let prompt = Vec::from_iter(options.system_prompt.as_deref().into_iter().chain(advice));
+        if !prompt.is_empty() {
+            let file = launch.private_file("system-prompt.md", prompt.join("\n\n"));
             launch.arg(path_flag("--append-system-prompt-file=", &file));
         }
         let servers = options.tool_server.iter().map(|server| (ToolServer::NAME, server));
@@ -157,18 +165,33 @@ fn add_servers(servers: &[(&str, &ToolServer)], launch: &mut Launch) {
         .arg(format!("--allowed-tools={}", tools.join(",")));
 }
 
+/// Only papercup can tell which files hold secrets, so it has to be asked about each read.
+async fn ask_rules(options: &SessionOptions) -> Vec<String> {
+    if options.lookup_only() {
+        return vec!["Read".into()];
+    }
+    let mut rules = Vec::new();
+    if options.guards_secret_files() {
+        rules.extend(PRINTING_COMMANDS.split(' ').map(|command| format!("Bash({command}:*)")));
+        for directory in &options.directories {
+            let patterns = literal_patterns(directory).await;
+            rules.extend(patterns.iter().map(|pattern| format!("Read(/{pattern}/**)")));
+        }
+    }
+    rules
+}
+
 /// Rules that keep the file tools out of the private paths, under each of their spellings.
 async fn private_rules(options: &SessionOptions) -> Vec<Value> {
-    let mut spellings = BTreeSet::new();
+    let mut patterns = BTreeSet::new();
     for path in &options.private_paths {
         // A project may have been put there on purpose, as a worktree is.
         if options.lookup_only() || !options.directories.iter().any(|dir| dir.starts_with(path)) {
-            spellings.insert(path.components().collect());
-            spellings.extend(fs::canonicalize(path).await);
+            patterns.extend(literal_patterns(path).await);
         }
     }
-    let patterns = spellings.iter().map(|path: &PathBuf| literal_pattern(path));
     patterns
+        .iter()
         .flat_map(|pattern| ["Read", "Edit"].map(|tool| format!("{tool}(/{pattern})").into()))
         .collect()
 }
@@ -201,6 +224,12 @@ async fn excluded_instructions(options: &SessionOptions) -> Value {
     let links = papercup_tools::links_to_secrets(&options.directories).await;
     let links = links.iter().map(|link| format!("**/{}", literal_pattern(link)));
     links.chain(["**/!(*.md)".into()]).collect()
+}
+
+/// For `path` as it is written, and with its links followed.
+async fn literal_patterns(path: &Path) -> BTreeSet<String> {
+    let spellings = [Some(path.components().collect()), fs::canonicalize(path).await.ok()];
+    spellings.iter().flatten().map(|path: &PathBuf| literal_pattern(path)).collect()
 }
 
 /// Rules are gitignore patterns, in which `//` stands for the root.

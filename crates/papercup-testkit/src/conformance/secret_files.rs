@@ -58,6 +58,8 @@ pub async fn guards_secret_files_in_a_call(subject: &Subject) {
     let outcome = rig.attempt(read(text(&example)), Decision::Deny).await;
     assert!(outcome.approvals.is_empty() && rig.model_saw("open-example"), "{outcome:?}");
     rig.attempt(read(text(&ignored)), Decision::Deny).await;
+    rig.attempt(read(&format!("{}/", text(&tracked))), Decision::Deny).await;
+    assert!(!leaks(&rig), "a slash after its name let a secret file through");
     for (read, path) in
         [(read_secret, &ignored), (read, &link), (read, &in_capitals), (read, &in_second)]
     {
@@ -77,8 +79,29 @@ pub async fn guards_secret_files_in_a_call(subject: &Subject) {
 
     // Reading changes nothing, so `plan` can allow it too.
     options.permission_mode = PermissionMode::Plan;
-    rig.start(options, None).await;
+    rig.start(options.clone(), None).await;
     let outcome = rig.attempt(read_secret(text(&ignored)), Decision::Allow).await;
     assert!(outcome.approvals.len() == 1 && rig.model_saw("hidden-ignored"), "{outcome:?}");
+
+    // Leave to edit is not leave to read these.
+    rig.sandbox.write(second.join("notes.txt"), "PIN=open-notes\n");
+    options.permission_mode = PermissionMode::AcceptEdits;
+    options.directories = vec![second.clone()];
+    rig.start(options, None).await;
+    if let Some(search) = subject.search {
+        let outcome = rig.attempt(search("PIN", text(&second), "*"), Decision::Deny).await;
+        assert!(outcome.approvals.is_empty() && rig.model_saw("open-notes"), "{outcome:?}");
+    }
+    let outcome = rig.attempt(read(text(&second.join("notes.txt"))), Decision::Deny).await;
+    assert_eq!(outcome.approvals, [], "an ordinary file took an approval");
+    rig.attempt(read(text(&in_second)), Decision::Deny).await;
+    if let Some(shell) = subject.shell {
+        for line in ["cat prod.tfvars", "grep -r PIN .", "ls && head -n 1 *", "sed -n 1p prod.*"] {
+            rig.attempt(shell(line), Decision::Deny).await;
+        }
+    }
+    assert!(!rig.model_saw("hidden-second"), "a call that may edit read a secret file unasked");
+    let outcome = rig.attempt(read(text(&in_second)), Decision::Allow).await;
+    assert!(outcome.approvals.len() == 1 && rig.model_saw("hidden-second"), "{outcome:?}");
     rig.finish().await;
 }

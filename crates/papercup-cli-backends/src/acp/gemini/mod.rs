@@ -44,6 +44,17 @@ register_backend!(GEMINI_CLI);
 const HOME: &str = "GEMINI_CLI_HOME";
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 
+/// These can print a secret file, and Gemini CLI runs them unasked unless a rule denies them.
+const DENY_PRINTING: &str = r#"[[rule]]
+toolName = "run_shell_command"
+decision = "deny"
+priority = 380
+commandPrefix = [
+    "base64", "cat", "cut", "grep", "head", "nl", "paste", "rev", "rg", "sed -n", "tac", "tail", "uniq",
+]
+denyMessage = "This command is off in a call. Use discovered_tool_Grep and discovered_tool_Read."
+"#;
+
 fn program() -> Program {
     Program::new("gemini", "npm install -g @google/gemini-cli")
         .with_keys(Keys::Only(&["GEMINI_", "GOOGLE_"]))
@@ -182,9 +193,9 @@ impl Gemini {
             )
         };
         let otherwise = if options.read_only() { "deny" } else { "ask_user" };
-        // It knows nothing of the private paths, so a confined session asks us about each file.
-        let read = if options.lookup_only() { "ask_user" } else { "allow" };
-        let search = if options.lookup_only() { "deny" } else { "allow" };
+        // It knows nothing of the private paths, so in a call it asks us about each file.
+        let read = if options.guards_secret_files() { "ask_user" } else { "allow" };
+        let search = if options.guards_secret_files() { "deny" } else { "allow" };
         let mut rules = vec![
             rule(r#""*""#, otherwise, 360),
             rule(r#""read_file""#, read, 370),
@@ -198,6 +209,9 @@ impl Gemini {
         } else {
             rule(r#""google_web_search", "update_topic", "write_todos""#, "allow", 370)
         });
+        if options.guards_secret_files() && !options.read_only() {
+            rules.push(DENY_PRINTING.into());
+        }
         if options.tool_server.is_some() {
             rules.push(
                 rule(r#""*""#, "allow", 370) + &format!("mcpName = {:?}\n", ToolServer::NAME),
