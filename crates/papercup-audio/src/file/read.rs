@@ -1,6 +1,7 @@
 use std::{
     fs::File,
     io::{self, ErrorKind, Read, Seek, SeekFrom},
+    panic,
     path::Path,
     time::Duration,
 };
@@ -39,7 +40,9 @@ pub fn read_speech(path: impl AsRef<Path>, rate: SampleRate) -> Result<Audio, Au
 }
 
 fn read_with(path: &Path, rate: SampleRate, overlap: Overlap) -> Result<Audio, AudioError> {
-    match decode(path, rate, overlap) {
+    // The demuxers trust some of a file's numbers, and a bad file must not end a bot or a batch.
+    let decoded = panic::catch_unwind(|| decode(path, rate, overlap));
+    match decoded.unwrap_or(Err(Error::DecodeError("the decoder failed on it"))) {
         Ok(samples) if samples.is_empty() => Err(AudioError::Empty { path: path.into() }),
         Ok(samples) => Ok(Audio { samples, rate }),
         Err(error) => Err(explain(path, error)),

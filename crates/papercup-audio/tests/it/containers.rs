@@ -196,9 +196,55 @@ fn tags_and_padding_are_not_damage() {
             failures.expect_tones(&format!("{options}, {name}"), &[&sound, tail].concat(), &[200]);
         }
     }
-    let broadcast = encode(200, BARE_MP3, Output::Pipe);
-    failures.expect_tones("joined in mid-frame", &broadcast[50..], &[200]);
     failures.assert_none();
+}
+
+#[test]
+fn a_recording_of_a_stream_may_begin_and_end_in_mid_frame() {
+    let tag = [&b"TAG"[..], &[b' '; 125]].concat();
+    let next = encode(300, "-f mp3", Output::File);
+    let mut failures = Vec::new();
+    for options in [BARE_MP3, &format!("{BARE_MP3} -ac 2 -ar 44100 -b:a 320k"), "-f adts"] {
+        let stream = encode(200, options, Output::Pipe);
+        for lost in (1..stream.len() / 30).step_by(stream.len() / 400) {
+            let capture = &stream[lost..stream.len() - lost];
+            for (tail, length) in [(&[][..], 2000), (&tag, 2000), (&next, 4000)] {
+                let result = read(&[capture, tail].concat()).map(|audio| audio.duration());
+                if !result
+                    .as_ref()
+                    .is_ok_and(|it| (ms(length - 200)..ms(length + 100)).contains(it))
+                {
+                    failures.push(format!("{options}, {lost}, then {}: {result:?}", tail.len()));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn no_number_in_a_header_makes_the_decoder_panic() {
+    let mut failures = Vec::new();
+    for options in [
+        "-f wav",
+        "-f wav -c:a pcm_s24le -ac 2",
+        "-f wav -c:a pcm_f32le",
+        "-f wav -c:a pcm_alaw",
+        "-f wav -c:a adpcm_ms",
+        "-f aiff",
+    ] {
+        let whole = encode(200, &format!("{options} -ar 16000 -t 0.01"), Output::File);
+        for start in 4..120 {
+            for filling in [&[0][..], &[1], &[0x40], &[0x80], &[0xff], &[0; 4], &[0xff; 4]] {
+                let mut bytes = whole.clone();
+                bytes[start..][..filling.len()].copy_from_slice(filling);
+                if read(&bytes).is_err_and(|error| error.to_string().contains("decoder failed")) {
+                    failures.push(format!("{options}: {filling:?} at {start}"));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
@@ -218,9 +264,13 @@ fn damage_is_an_error_even_where_no_length_is_stated() {
         let early = late - 2 * hole;
         let cut = &whole[..late];
         let without = |filling: &[u8]| [&whole[..early], filling, &whole[early + hole..]].concat();
-        failures.expect_damaged(&format!("{name}, cut"), cut);
-        failures.expect_damaged(&format!("{name}, cut and joined"), &[cut, &whole].concat());
-        failures.expect_damaged(&format!("{name}, joined and cut"), &[&whole, cut].concat());
+        let has_count = position(&whole, b"Info").or(position(&whole, b"Xing")).is_some();
+        let may_end_anywhere = name.contains("adts") || name.contains("mp3") && !has_count;
+        if !may_end_anywhere {
+            failures.expect_damaged(&format!("{name}, cut"), cut);
+            failures.expect_damaged(&format!("{name}, cut and joined"), &[cut, &whole].concat());
+            failures.expect_damaged(&format!("{name}, joined and cut"), &[&whole, cut].concat());
+        }
         failures.expect_damaged(&format!("{name}, zeroed"), &without(&vec![0; hole]));
         failures.expect_damaged(&format!("{name}, shortened"), &without(&[]));
     }

@@ -2,10 +2,8 @@
 
 use symphonia::core::errors::Result;
 
-use super::{CUT_SHORT, Format, Part, next_header};
+use super::{CUT_SHORT, Format, Part, next_header, signature::ID3V1_LEN};
 use crate::file::source::Bytes;
-
-const ID3V1_LEN: u64 = 128;
 
 pub(super) fn part(bytes: &mut Bytes<'_>, start: u64) -> Result<Part> {
     let (mut frames, mut is_last) = (start + 4, false);

@@ -1,10 +1,13 @@
 //! MP3 and ADTS: frames in a row, each with its own length and format.
 
-use std::io;
+use std::{io, ops::Range};
 
 use symphonia::core::errors::Result;
 
-use super::{CUT_SHORT, Format, Part};
+use super::{
+    CUT_SHORT, Format, Part, is_boundary,
+    signature::{HEAD, ID3V1_LEN, Signature},
+};
 use crate::file::source::Bytes;
 
 /// Enough of a frame for its header and a Xing or VBRI count.
@@ -99,20 +102,39 @@ pub(super) fn find(bytes: &mut Bytes<'_>, mut start: u64) -> io::Result<Option<u
 pub(super) fn part(bytes: &mut Bytes<'_>, start: u64) -> Result<Part> {
     let first = Frame::at(bytes, start)?.ok_or(CUT_SHORT)?;
     let mut left = first.count.filter(|&count| count > 0);
-    let mut end = start + first.len;
+    let (mut last, mut end) = (start, start + first.len);
     // An encoder that could not go back leaves a count of zero, which the demuxer would believe.
     let start = if first.count == Some(0) { end } else { start };
     while left != Some(0)
         && let Some(frame) = Frame::at(bytes, end)?
         && (frame.layout == first.layout && frame.count.is_none())
     {
-        end += frame.len;
+        (last, end) = (end, end + frame.len);
         left = left.map(|left| left - 1);
     }
     let is_open_ended = left != Some(0);
-    let ends_in_header = matches!(bytes.get(end, 6)?, rest @ [0xff, ..] if rest.len() < 6);
-    if end > bytes.len() || is_open_ended && ends_in_header {
+    let Some(next) = interruption(bytes, last..end)? else {
+        return Ok(Part { is_open_ended, ..Part::new(first.layout.0, start..end) });
+    };
+    // A recording of a stream states no count, and stops wherever the listener did.
+    if left.is_some() || last <= start {
         return Err(CUT_SHORT);
     }
-    Ok(Part { is_open_ended, ..Part::new(first.layout.0, start..end) })
+    Ok(Part { unused_len: next - last, ..Part::new(first.layout.0, start..last) })
+}
+
+/// Where the file ends, or a tag or another recording begins, if that is inside `frame`.
+fn interruption(bytes: &mut Bytes<'_>, frame: Range<u64>) -> Result<Option<u64>> {
+    let len = bytes.len();
+    if frame.end <= len && is_boundary(bytes, frame.end)? {
+        return Ok(None);
+    }
+    for position in frame.start + 1..frame.end.min(len) {
+        let head = bytes.get(position, HEAD)?;
+        let is_last_tag = position + ID3V1_LEN == len && head.starts_with(b"TAG");
+        if is_last_tag || Signature::of_header(head).is_some() {
+            return Ok(Some(position));
+        }
+    }
+    Ok((frame.end > len).then_some(len))
 }

@@ -49,6 +49,8 @@ enum Format {
 pub(super) struct Part {
     format: Format,
     range: Range<u64>,
+    /// How many bytes after `range` belong to it, and hold nothing that can be decoded.
+    unused_len: u64,
     patches: Vec<Patch>,
     /// It ends where its bytes do, whatever length the demuxer reports.
     pub(super) is_streamed: bool,
@@ -60,8 +62,15 @@ pub(super) struct Part {
 
 impl Part {
     fn new(format: Format, range: Range<u64>) -> Self {
-        let (patches, packet_bytes) = (Vec::new(), None);
-        Self { format, range, patches, is_streamed: false, is_open_ended: false, packet_bytes }
+        Self {
+            format,
+            range,
+            unused_len: 0,
+            patches: Vec::new(),
+            is_streamed: false,
+            is_open_ended: false,
+            packet_bytes: None,
+        }
     }
 
     pub(super) fn demuxer<'a>(&'a self, file: &'a File) -> Result<Box<dyn FormatReader + 'a>> {
@@ -125,7 +134,8 @@ impl<'a> Parts<'a> {
                 Signature::Ogg => ogg::part(bytes, start)?,
                 Signature::Wav => riff::part(bytes, start, Format::Wav)?,
             };
-            (self.position, self.follows_open_end) = (part.range.end, part.is_open_ended);
+            self.position = part.range.end + part.unused_len;
+            self.follows_open_end = part.is_open_ended;
             self.has_found_part = true;
             return Ok(Some(part));
         }

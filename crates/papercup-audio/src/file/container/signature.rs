@@ -9,6 +9,7 @@ use crate::file::source::Bytes;
 
 /// How many bytes it takes to recognise a header.
 pub(super) const HEAD: usize = 64;
+pub(super) const ID3V1_LEN: u64 = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Signature {
@@ -70,7 +71,7 @@ pub(super) fn tag_end(bytes: &mut Bytes<'_>, start: u64) -> Result<Option<u64>> 
     } else if head.starts_with(b"APETAGEX") {
         32 + u64::from(u32::from_le_bytes(bytes.array(start + 12)?))
     } else if head.starts_with(b"TAG") {
-        128
+        ID3V1_LEN
     } else {
         return Ok(None);
     };
