@@ -1,5 +1,6 @@
 //! Databases from other versions of papercup. `format-1.db` was written by the first release of
-//! that format: a chat, and a bot that was killed in mid-turn. It is never made again.
+//! that format: a chat, and a bot that was killed in mid-turn. `format-2.db` is the same after its
+//! migration and a cancelled request. They are never made again.
 
 use std::{fs, path::Path};
 
@@ -9,6 +10,7 @@ use rusqlite::{Connection, types::Value};
 use crate::app::App;
 
 const FORMAT_1: &[u8] = include_bytes!("../../fixtures/format-1.db");
+const FORMAT_2: &[u8] = include_bytes!("../../fixtures/format-2.db");
 
 fn with_format_1() -> App {
     let app = App::with_api();
@@ -25,10 +27,16 @@ fn rows(database: &Path, query: &str) -> Vec<Vec<Value>> {
 }
 
 #[test]
-fn every_row_of_format_1_is_kept() {
-    let app = with_format_1();
-    let original = app.sandbox.write("outside/original.db", FORMAT_1);
-    assert_eq!(rows(&original, "PRAGMA user_version"), [[Value::Integer(1)]]);
+fn every_row_of_each_format_is_kept() {
+    assert_every_row_is_kept(1, FORMAT_1);
+    assert_every_row_is_kept(2, FORMAT_2);
+}
+
+fn assert_every_row_is_kept(format: i64, database: &[u8]) {
+    let app = App::with_api();
+    app.sandbox.write(app.database(), database);
+    let original = app.sandbox.write("outside/original.db", database);
+    assert_eq!(rows(&original, "PRAGMA user_version"), [[Value::Integer(format)]]);
     app.run(&["sessions"]).ok();
 
     let queries = "SELECT 'SELECT ' || group_concat(field.name) || ' FROM ' || owner.name
