@@ -59,7 +59,7 @@ impl Backend {
             Err(lost @ BackendError::SessionLost(_)) => self.start_afresh(&options, &lost).await?,
             started => started?,
         };
-        notices.extend(self.ignored(options.effort.is_some(), Capability::Effort, "effort"));
+        notices.extend(self.ignored(options.insists_on_effort(), Capability::Effort, "effort"));
         let is_served = options.tool_server.is_some() && self.info.can(Capability::Mcp);
         if !options.tools.is_empty() && !is_served && !self.info.can(Capability::Tools) {
             notices.push(Notice::new(format!(

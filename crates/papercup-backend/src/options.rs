@@ -47,7 +47,11 @@ impl Mode {
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[non_exhaustive]
 pub enum Effort {
-    /// The quickest.
+    /// No thinking, or else the least that the model allows.
+    None,
+    /// Next to none, or else the least that the model allows.
+    Minimal,
+    /// The least that every model with an effort takes.
     Low,
     /// More than `Low`.
     Medium,
@@ -57,6 +61,14 @@ pub enum Effort {
     XHigh,
     /// All that the model has.
     Max,
+}
+
+impl Effort {
+    /// Whether it asks only for as little as possible. A backend then takes the nearest level that
+    /// it has, or none, without a notice.
+    pub fn is_least(self) -> bool {
+        self < Self::Low
+    }
 }
 
 /// What the agent may do without asking.
@@ -146,6 +158,11 @@ impl SessionOptions {
     /// take an approval to read. So it is in a call, unless permissions are bypassed.
     pub fn guards_secret_files(&self) -> bool {
         self.mode == Mode::Voice && self.permission_mode != PermissionMode::BypassPermissions
+    }
+
+    /// Whether the user should be told if the effort cannot be honoured.
+    pub fn insists_on_effort(&self) -> bool {
+        self.effort.is_some_and(|effort| !effort.is_least())
     }
 
     /// Whether the agent must change nothing.

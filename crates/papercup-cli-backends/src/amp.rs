@@ -92,7 +92,7 @@ impl CliAgent for Amp {
         if let Some(effort) = session.options.effort {
             launch.arg("--mode").arg(match effort {
                 Effort::Max => "ultra".into(),
-                effort => effort.min(Effort::High).to_string(),
+                effort => effort.clamp(Effort::Low, Effort::High).to_string(),
             });
         }
         if let Some(settings) = &self.settings {

@@ -52,6 +52,8 @@ pub(crate) struct Session {
     pub(crate) model: String,
     pub(crate) system_prompt: Option<String>,
     pub(crate) effort: Option<Effort>,
+    /// The efforts to try next if the model refuses one that was only to be the least, last first.
+    pub(crate) next_least: Option<Vec<Effort>>,
     pub(crate) tools: ToolRunner,
     pub(crate) offers_tools: bool,
     pub(crate) transcript: Transcript,
@@ -152,6 +154,10 @@ impl AgentBackend for ApiBackend {
             model,
             system_prompt: options.system_prompt.clone().filter(|text| !text.trim().is_empty()),
             effort: options.effort,
+            next_least: options.effort.filter(|asked| asked.is_least()).map(|asked| {
+                let higher = self.endpoint.wire.least_efforts().iter().filter(|it| **it > asked);
+                higher.rev().copied().collect()
+            }),
             tools: ToolRunner::new(tools, options.permission_mode)
                 .with_policy(options.tool_policy.clone()),
             offers_tools: true,

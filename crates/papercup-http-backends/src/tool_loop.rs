@@ -54,7 +54,12 @@ impl ToolLoop<'_> {
             return Err(BackendError::Failed("the prompt is empty".into()));
         }
         self.session.transcript.add_prompt(self.prompt);
+        let efforts = (self.session.effort, self.session.next_least.clone());
         let outcome = self.rounds().await;
+        // It was rejected at any effort, so the effort was not the cause.
+        if efforts.1.is_some() && matches!(outcome, Err(Failure { kind: Kind::Rejected, .. })) {
+            (self.session.effort, self.session.next_least) = efforts;
+        }
         let transcript = &mut self.session.transcript;
         // What was refused once would be refused in every later request.
         let forget = match &outcome {
@@ -150,7 +155,7 @@ impl ToolLoop<'_> {
                 // The history may have moved.
                 first = 0;
                 self.notify(Notice::new(change)).await;
-            } else {
+            } else if !recovery::try_next_least_effort(self.session, &failure) {
                 let Some(wait) = retries.after(&failure) else { return Err(failure) };
                 let reconnects = failure.kind == Kind::Dropped && wait.is_zero();
                 if reconnects && !self.session.transcript.turn_has_progress() {

@@ -76,6 +76,11 @@ impl Context {
         Ok(Store::open(&self.state_dir).await?)
     }
 
+    #[cfg(feature = "voice")]
+    pub(crate) fn spoken_languages(&self) -> crate::languages::SpokenLanguages {
+        crate::languages::SpokenLanguages::new(&self.state_dir)
+    }
+
     /// For speech servers, which are also used without a switchboard.
     #[cfg(feature = "voice")]
     pub(crate) fn lazy_budget(&self) -> Result<crate::speech_budget::LazyBudget> {
@@ -119,6 +124,7 @@ impl Context {
         if let Some(mode) = settings.parse(&settings::TEXT_PERMISSION_MODE)? {
             config.text_permission_mode = mode;
         }
+        config.call_effort = settings.parse(&settings::CALL_EFFORT)?.unwrap_or(config.call_effort);
         if let Some(seconds) = settings.parse::<NonZeroU32>(&settings::TURN_TIMEOUT)? {
             config.turn_timeout = Duration::from_secs(seconds.get().into());
         }

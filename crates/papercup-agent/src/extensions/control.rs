@@ -86,7 +86,11 @@ impl Switchboard {
         let like_speaker = order.speaker.backend.as_deref() == Some(backend);
         let terms = Terms {
             model: config.model.clone().or(order.speaker.model.filter(|_| like_speaker)),
-            effort: order.speaker.effort.filter(|_| like_speaker),
+            // A call's effort is chosen for a quick answer, which an extension has no need of.
+            effort: order
+                .speaker
+                .effort
+                .filter(|_| like_speaker && order.speaker.mode != Some(Mode::Voice)),
             project: order.project,
             setup: command(setup, &config.setup),
             check: command(check, &config.check),

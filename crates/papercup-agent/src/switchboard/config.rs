@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, fmt, io, path::PathBuf, sync::Arc, time::Duration};
 
 use papercup_backend::{
-    BackendConfig, BackendInfo, PermissionMode, SessionOptions, Tool, ToolPolicy,
+    BackendConfig, BackendInfo, Effort, PermissionMode, SessionOptions, Tool, ToolPolicy,
 };
 use papercup_tools::{AuditLog, McpEndpoint};
 use secrecy::SecretString;
@@ -24,6 +24,9 @@ pub struct SwitchboardConfig {
     pub defaults: SessionSettings,
     /// The permission mode of text sessions that have not chosen one.
     pub text_permission_mode: PermissionMode,
+    /// The effort of calls that have not chosen one. By default the least, since a caller waits
+    /// through all of the thinking.
+    pub call_effort: Effort,
     /// The ids of backends that may run without the limits that they cannot enforce.
     pub trusted_backends: Vec<String>,
     /// Files and folders that the agent must not read, beside the store.
@@ -67,6 +70,7 @@ impl Default for SwitchboardConfig {
             backend_config: Arc::new(|_| BackendConfig::default()),
             defaults: SessionSettings::default(),
             text_permission_mode: papercup_backend::Mode::Text.default_permission_mode(),
+            call_effort: Effort::None,
             trusted_backends: Vec::new(),
             private_paths: Vec::new(),
             secrets: Vec::new(),

@@ -60,7 +60,8 @@ impl Switchboard {
         }
         options.permission_mode = settings.permission_mode.unwrap_or(options.permission_mode);
         options.model.clone_from(&settings.model);
-        options.effort = settings.effort;
+        options.effort =
+            settings.effort.or((options.mode == Mode::Voice).then_some(config.call_effort));
         options.directories.clone_from(&settings.directories);
         options.private_paths.clone_from(&config.private_paths);
         options.private_paths.push(self.store().folder().into());

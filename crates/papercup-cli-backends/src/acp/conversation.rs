@@ -157,10 +157,12 @@ impl Conversation {
         let levels = levels.filter_map(|name| Some((name.parse::<Effort>().ok()?, name)));
         let nearest = levels.min_by_key(|(level, _)| (*level as u8).abs_diff(asked as u8));
         let Some((level, name)) = nearest else {
-            session.notify("this model takes no effort, and goes on without");
+            if !asked.is_least() {
+                session.notify("this model takes no effort, and goes on without");
+            }
             return Ok(());
         };
-        if level != asked {
+        if level != asked && !asked.is_least() {
             session.notify(format!("this model has no effort {asked}, and uses {level}"));
         }
         self.choose(&Category::ThoughtLevel, &name).await.map(drop)

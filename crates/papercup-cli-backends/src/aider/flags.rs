@@ -68,7 +68,7 @@ impl Flags {
         }
         launch.args(options.model.iter().map(|model| format!("--model={model}")));
         if let Some(effort) = options.effort {
-            launch.arg(format!("--reasoning-effort={}", effort.min(Effort::High)));
+            launch.arg(format!("--reasoning-effort={}", effort.clamp(Effort::Low, Effort::High)));
         }
         if let Some(prompt) = &options.system_prompt {
             let text = format!("Follow these instructions in every reply.\n\n{prompt}\n");

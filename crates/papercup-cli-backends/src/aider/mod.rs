@@ -153,7 +153,9 @@ impl CliAgent for Aider {
         watch(pipes, log, &mut reported, turn).await?;
         let run = log.read().await?;
         for line in &run.banner {
-            if line.contains("does not support 'reasoning_effort'") {
+            if line.contains("does not support 'reasoning_effort'")
+                && session.options.insists_on_effort()
+            {
                 session.notify("Aider knows of no effort for this model, and goes on without");
             }
         }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use papercup_backend::{PermissionMode, SessionOptions, ToolServer};
+use papercup_backend::{Effort, PermissionMode, SessionOptions, ToolServer};
 use papercup_tools::HiddenFiles;
 use serde_json::{Map, Value, json};
 use tokio::fs;
@@ -32,12 +32,14 @@ const SEARCH_ADVICE: &str = "Search with mcp__project__Grep and mcp__project__Gl
     Read. Shell commands such as grep and cat make the user stop to approve them.";
 
 /// What a call still needs of the user's settings, all of which `--restricted` ignores.
-const LOGIN_SETTINGS: &[&str] = &[
+const CALL_SETTINGS: &[&str] = &[
     "apiKeyHelper",
     "awsAuthRefresh",
     "awsCredentialExport",
     "customHeadersHelper",
     "env",
+    "fastMode",
+    "fastModePerSessionOptIn",
     "gcpAuthRefresh",
     "model",
     "proxyAuthHelper",
@@ -68,7 +70,7 @@ impl Flags {
         let mut settings = Map::new();
         if options.lookup_only() {
             let user = user_settings(cli).await;
-            let kept = LOGIN_SETTINGS.iter().filter_map(|key| Some((*key, user.get(key)?)));
+            let kept = CALL_SETTINGS.iter().filter_map(|key| Some((*key, user.get(key)?)));
             settings.extend(kept.map(|(key, value)| (key.to_owned(), value.clone())));
             denied.extend(list(&user["permissions"]["deny"]).cloned());
             // Memory files lie outside the project.
@@ -76,6 +78,10 @@ impl Flags {
             settings.insert("claudeMdExcludes".into(), excluded_instructions(options).await);
         }
         let asked = ask_rules(options).await;
+        if options.effort.is_some_and(Effort::is_least) {
+            // It goes on thinking with the models that cannot do without.
+            settings.insert("alwaysThinkingEnabled".into(), false.into());
+        }
         settings.insert("permissions".into(), json!({"ask": asked, "deny": denied}));
 
         // A project's settings can run commands and grant rights before the model has said a word.
@@ -103,7 +109,12 @@ impl Flags {
             .arg("--system-prompt-snapshot=off")
             .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
             .args(options.model.iter().map(|model| format!("--model={model}")))
-            .args(options.effort.iter().map(|effort| format!("--effort={effort}")));
+            .args(
+                options
+                    .effort
+                    .iter()
+                    .map(|effort| format!("--effort={}", effort.max(&Effort::Low))),
+            );
         let settings = launch.private_file("settings.json", self.settings.to_string());
         launch.arg(path_flag("--settings=", &settings));
         let advice = (files.is_some() && !options.lookup_only()).then_some(SEARCH_ADVICE);

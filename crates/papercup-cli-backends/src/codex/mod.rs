@@ -189,13 +189,17 @@ async fn supported_effort(
     model: &str,
     session: &mut Session,
 ) -> Result<Option<Effort>> {
-    let Some(asked) = session.options.effort.filter(|effort| *effort > Effort::High) else {
+    let is_uncommon = |effort: &Effort| !(Effort::Low..=Effort::High).contains(effort);
+    let Some(asked) = session.options.effort.filter(is_uncommon) else {
         return Ok(session.options.effort);
     };
     let models = catalog(rpc).await?;
     let entries = models.iter().filter(|entry| entry["model"] == model);
     let levels = entries.flat_map(|entry| list(&entry["supportedReasoningEfforts"]));
     let levels = levels.filter_map(|level| text(&level["reasoningEffort"]).parse::<Effort>().ok());
+    if asked.is_least() {
+        return Ok(levels.filter(|level| *level >= asked).min().or(Some(Effort::Low)));
+    }
     let effort = levels.filter(|level| *level <= asked).max().unwrap_or(asked);
     if effort != asked {
         session.notify(format!("{model} has no effort {asked}, and uses {effort}"));

@@ -3,7 +3,7 @@
 mod turn;
 
 use papercup_backend::{
-    BackendError, BackendInfo, Capability, Model, NativeId, Prompt, Readiness, Result,
+    BackendError, BackendInfo, Capability, Effort, Model, NativeId, Prompt, Readiness, Result,
     SessionOptions, StopReason, ToolServer, TurnContext, async_trait, register_backend,
 };
 use serde_json::{Value, json};
@@ -97,7 +97,8 @@ impl CliAgent for Pi {
             launch.args(["--model", model]);
         }
         if let Some(effort) = options.effort {
-            launch.arg("--thinking").arg(effort.to_string());
+            let level = if effort == Effort::None { "off".into() } else { effort.to_string() };
+            launch.arg("--thinking").arg(level);
         }
         if let Some(prompt) = session.instructions() {
             let file = launch.private_file("system-prompt.md", prompt);
@@ -125,7 +126,7 @@ impl CliAgent for Pi {
             )));
         }
         let model = &state["model"];
-        if session.options.effort.is_some() && model["reasoning"] == false {
+        if session.options.insists_on_effort() && model["reasoning"] == false {
             let model = text(&model["id"]);
             session.notify(format!("pi knows of no effort for {model}, and goes on without"));
         }

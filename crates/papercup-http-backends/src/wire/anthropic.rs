@@ -61,6 +61,10 @@ impl Wire for Anthropic {
         (!list(&item["content"]).is_empty()).then_some(item)
     }
 
+    fn least_efforts(&self) -> &'static [Effort] {
+        &[Effort::None, Effort::Low]
+    }
+
     fn post(&self, question: &Question) -> Post {
         let mut fields = json!({
             "model": question.model,
@@ -73,6 +77,7 @@ impl Wire for Anthropic {
             }),
         });
         match question.effort {
+            Some(effort) if effort.is_least() => fields["thinking"] = json!({"type": "disabled"}),
             // The 4.5 models know only a budget, and later ones only an effort.
             Some(effort) if question.model.contains("-4-5") => {
                 fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget(effort)});

@@ -76,12 +76,17 @@ impl Wire for Gemini {
         (!parts.is_empty()).then_some(item)
     }
 
+    fn least_efforts(&self) -> &'static [Effort] {
+        &[Effort::None, Effort::Low]
+    }
+
     fn post(&self, question: &Question) -> Post {
         let tools = question.tools(|tool| {
             json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters})
         });
-        let level =
-            question.effort.map(|effort| effort.min(Effort::XHigh).to_string().to_uppercase());
+        let level = question
+            .effort
+            .map(|effort| effort.clamp(Effort::Minimal, Effort::XHigh).to_string().to_uppercase());
         let fields = json!({
             "systemInstruction": question.system_prompt.map(|text| json!({"parts": [{"text": text}]})),
             "generationConfig": level.map(|level| json!({"thinkingConfig": {"thinkingLevel": level}})),

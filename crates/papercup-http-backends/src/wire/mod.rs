@@ -56,6 +56,11 @@ pub(crate) trait Wire: Send + Sync {
     /// `None` if nothing else is left of it.
     fn without_reasoning(&self, item: Value) -> Option<Value>;
 
+    /// The efforts to try in turn for as little thinking as a model allows.
+    fn least_efforts(&self) -> &'static [Effort] {
+        &[Effort::None, Effort::Minimal, Effort::Low]
+    }
+
     fn post(&self, question: &Question) -> Post;
 
     fn decoder(&self) -> Box<dyn Decoder>;

@@ -10,6 +10,7 @@ on_every_api!(
     a_turn_reports_text_and_cached_tokens,
     effort_reaches_its_native_setting,
     effort_steps_down_when_refused,
+    the_least_effort_is_found_without_a_word,
     images_are_sent_and_dropped_for_a_model_without_sight,
     a_truncated_reply_keeps_its_text_and_runs_no_tool,
     an_empty_reply_is_announced,
@@ -55,6 +56,40 @@ async fn effort_reaches_its_native_setting(api: Api) {
     let mut rig = Rig::with(api, |options| options.effort = Some(Effort::Low)).await;
     rig.chat("hi").await;
     assert_eq!(sent_effort(&rig).unwrap(), if api == Api::Gemini { "LOW" } else { "low" });
+}
+
+async fn the_least_effort_is_found_without_a_word(api: Api) {
+    let least = |options: &mut SessionOptions| options.effort = Some(Effort::None);
+    let low = if api == Api::Gemini { "LOW" } else { "low" };
+    let mut rig = Rig::with(api, least).await;
+    rig.server.when("bad", Reply::error(400, "No."));
+    rig.say("bad").await.error();
+    rig.chat("one").await;
+    match api {
+        Api::Anthropic => {
+            assert_eq!(rig.server.last_request().body["thinking"]["type"], "disabled")
+        }
+        Api::Gemini => assert_eq!(sent_effort(&rig).unwrap(), "MINIMAL"),
+        _ => assert_eq!(sent_effort(&rig).unwrap(), "none"),
+    }
+
+    let mut always_thinks = Rig::with(api, least).await;
+    always_thinks.server.reply_with(move |request| {
+        match request.body.to_string().contains(&format!("\"{low}\"")) {
+            true => Reply::text("Yes."),
+            false => Reply::error(400, "This model does not support that effort."),
+        }
+    });
+    assert_eq!(always_thinks.chat("one").await.notices, [""; 0]);
+    assert_eq!(sent_effort(&always_thinks).unwrap(), low);
+
+    for refusal in ["Unsupported parameter: 'reasoning.effort'.", "Extra inputs are not permitted"]
+    {
+        let mut never_thinks = Rig::with(api, least).await;
+        never_thinks.server.otherwise(Reply::error(400, refusal).times(1));
+        assert_eq!(never_thinks.chat("one").await.notices, [""; 0]);
+        assert_eq!(sent_effort(&never_thinks), None);
+    }
 }
 
 async fn effort_steps_down_when_refused(api: Api) {

@@ -30,6 +30,7 @@ settings! {
     BACKEND = Setting::plain("AGENT_BACKEND", "the id of the backend to use; by default the first that is present");
     MODEL = Setting::plain("AGENT_MODEL", "that backend's model; by default its own choice");
     TEXT_PERMISSION_MODE = Setting::plain("TEXT_PERMISSION_MODE", "plan, default, acceptEdits (the default) or bypassPermissions, for text sessions");
+    CALL_EFFORT = Setting::plain("CALL_EFFORT", "how hard the model thinks in a call: none (the default, or the least that it allows), minimal, low, medium, high, xhigh or max");
     PROJECT_DIRS = Setting::plain("PROJECT_DIRS", "the project's folders, separated by commas; by default the working directory");
     TRUSTED_BACKENDS = Setting::plain("TRUSTED_BACKENDS", "the backends that may run without the limits that they cannot enforce");
     SHARE_KEYS_WITH = Setting::plain("SHARE_KEYS_WITH", "the coding agents that get the API keys from papercup's own settings files");

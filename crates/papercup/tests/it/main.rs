@@ -9,6 +9,7 @@ mod chat;
 #[cfg(feature = "discord")]
 mod discord;
 mod docs;
+mod effort;
 mod extensions;
 mod faults;
 mod mcp;

@@ -58,6 +58,8 @@ pub(super) fn create(
 fn adjust(settings: &mut Value, options: &SessionOptions) {
     if let Some(effort) = options.effort {
         let (level, budget) = match effort {
+            // Gemini CLI has no way back from a refusal, so these are the least that all models take.
+            Effort::None | Effort::Minimal => ("LOW", 512),
             Effort::Low => ("LOW", 1024),
             Effort::Medium => ("MEDIUM", 8192),
             _ => ("HIGH", 24576),
