@@ -38,12 +38,13 @@ impl Call {
         synthesizer: Arc<dyn Synthesizer>,
     ) -> Self {
         let (handle, requests) = CallHandle::new(agent.clone());
-        let (gate, names, questions) = Default::default();
-        let ears = Ears { gate, transcriber, turn_detector: None, names };
+        let (gate, questions) = (SpeechGate::default().for_one_caller(), Questions::default());
+        let ears = Ears { gate, transcriber, turn_detector: None, names: Arc::default() };
         Self { agent, ears, synthesizer, realtime: None, questions, handle, requests }
     }
 
-    /// Uses another voice detector, or other thresholds, on the local engine.
+    /// Uses another voice detector, or other thresholds, on the local engine. Other people are kept
+    /// out only by a gate [for one caller](SpeechGate::for_one_caller), as the default is.
     #[must_use]
     pub fn with_gate(mut self, gate: SpeechGate) -> Self {
         self.ears.gate = gate;

@@ -1,10 +1,10 @@
 //! Turns a detector's frame scores into the starts and ends of speech.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use papercup_audio::SampleRate;
 
-use crate::{Earshot, VoiceDetector};
+use crate::{Earshot, VoiceDetector, focus::Focus};
 
 /// A frame that scores this much is speech.
 const LIKELY: f32 = 0.5;
@@ -51,6 +51,7 @@ pub struct SpeechGate {
     speaking: bool,
     /// Where the frames began to disagree with `speaking`.
     change: Option<u64>,
+    focus: Option<Focus>,
 }
 
 impl Default for SpeechGate {
@@ -70,7 +71,40 @@ impl SpeechGate {
             position: 0,
             speaking: false,
             change: None,
+            focus: None,
         }
+    }
+
+    /// Has it listen for one caller, and keep quieter voices and noise out. It learns their level
+    /// from [`learn_caller`](Self::learn_caller).
+    #[must_use]
+    pub fn for_one_caller(self) -> Self {
+        Self { focus: Some(Focus::new(self.detector.frame_len())), ..self }
+    }
+
+    /// Whether the speech in these recent samples is loud enough to be the caller's.
+    pub fn is_caller(&self, samples: &Range<u64>) -> bool {
+        self.focus.as_ref().is_none_or(|focus| focus.is_caller(samples))
+    }
+
+    /// Says that these recent samples were a turn of the caller's.
+    pub fn learn_caller(&mut self, samples: &Range<u64>) {
+        self.focus.iter_mut().for_each(|focus| focus.learn(samples));
+    }
+
+    /// Says that these recent samples were background, which speech must then rise above.
+    pub fn set_aside(&mut self, samples: &Range<u64>) {
+        self.focus.iter_mut().for_each(|focus| focus.set_aside(samples));
+    }
+
+    /// Forgets the caller's level and the background, as for somebody who has moved.
+    pub fn forget_caller(&mut self) {
+        self.focus.iter_mut().for_each(Focus::forget);
+    }
+
+    /// Whether other voices, or noise like them, are being kept out. Speech is then noticed later.
+    pub fn has_background(&self) -> bool {
+        self.focus.as_ref().is_some_and(Focus::has_background)
     }
 
     /// Takes the next samples. Starts and stops alternate, beginning with a start.
@@ -96,6 +130,9 @@ impl SpeechGate {
         let start = self.position;
         self.position += self.frame.len() as u64;
         let probability = self.detector.probability(&self.frame);
+        let verdict =
+            self.focus.as_mut().and_then(|it| it.push(&self.frame, probability >= LIKELY));
+        let probability = verdict.map_or(probability, f32::from);
         if (probability >= LIKELY) == self.speaking {
             self.change = None;
             return None;

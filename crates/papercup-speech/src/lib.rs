@@ -3,6 +3,7 @@
 mod clauses;
 mod detector;
 mod error;
+mod focus;
 mod gate;
 mod http;
 mod job;

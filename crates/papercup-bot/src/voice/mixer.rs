@@ -9,6 +9,7 @@ use std::{
 };
 
 use opus2::{Channels, Decoder};
+use papercup_audio::loudness;
 
 use super::{
     FRAME, RATE, UserId,
@@ -28,6 +29,12 @@ const LONGEST_LEAD: usize = 5 * FRAME;
 const DEAF_AFTER: Duration = Duration::from_secs(8);
 /// More silence than this is not made up for, as after the computer has slept.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1);
+/// A call sets a much quieter voice aside as a bystander's. So a user is raised to this share of the
+/// loudest one's level, by this factor at most.
+const LEAST_SHARE: f32 = 0.5;
+const MOST_GAIN: f32 = 10.0;
+/// With each packet, so that a shout is forgotten after some seconds of speech.
+const PEAK_DECAY: f32 = 0.998;
 
 struct Speaker {
     user: UserId,
@@ -40,6 +47,8 @@ struct Speaker {
     is_mid_speech: bool,
     /// Whether this client has been seen to end its speech with silence frames.
     signs_off: bool,
+    /// The level of their loudest recent packet.
+    peak: f32,
 }
 
 impl Speaker {
@@ -75,6 +84,7 @@ impl Speaker {
         let decoded = self.decoder.decode_float(opus, &mut samples[..most], is_for_loss);
         let count =
             decoded.inspect_err(|error| tracing::debug!(%error, "bad Opus packet")).unwrap_or(0);
+        self.peak = loudness(&samples[..count]).max(self.peak * PEAK_DECAY);
         self.samples.extend(&samples[..count]);
         count
     }
@@ -118,6 +128,7 @@ impl Mixer {
             next_timestamp: None,
             is_mid_speech: false,
             signs_off: false,
+            peak: 0.0,
         };
         self.speakers.insert(ssrc, speaker);
     }
@@ -165,9 +176,11 @@ impl Mixer {
             self.mixed_until = now.max(self.mixed_until);
         }
         let mut mix = vec![0.0_f32; count];
-        for Speaker { samples, .. } in self.speakers.values_mut() {
+        let loudest = self.speakers.values().map(|speaker| speaker.peak).fold(0.0, f32::max);
+        for Speaker { samples, peak, .. } in self.speakers.values_mut() {
+            let gain = (LEAST_SHARE * loudest / peak.max(f32::MIN_POSITIVE)).clamp(1.0, MOST_GAIN);
             for (sum, sample) in mix.iter_mut().zip(samples.drain(..count.min(samples.len()))) {
-                *sum = (*sum + sample).clamp(-1.0, 1.0);
+                *sum = (*sum + sample * gain).clamp(-1.0, 1.0);
             }
         }
         mix
@@ -199,7 +212,11 @@ mod tests {
     }
 
     fn sound() -> Vec<u8> {
-        let tone: Vec<_> = (0..FRAME).map(|n| (n as f32 * 0.1).sin() * 0.3).collect();
+        tone(0.3)
+    }
+
+    fn tone(amplitude: f32) -> Vec<u8> {
+        let tone: Vec<_> = (0..FRAME).map(|n| (n as f32 * 0.1).sin() * amplitude).collect();
         let mut encoder = Encoder::new(RATE.hz(), Channels::Mono, Application::Voip).unwrap();
         encoder.encode_vec_float(&tone, 500).unwrap()
     }
@@ -217,6 +234,20 @@ mod tests {
         assert_eq!(concealed.len(), 2 * FRAME);
         assert!(concealed[..FRAME].iter().any(|sample| sample.abs() > 0.05));
         assert_eq!(mixer.mix(at(320)), [0.0; 10 * FRAME]);
+    }
+
+    #[test]
+    fn a_user_with_a_quiet_microphone_is_raised_towards_the_others() {
+        let (mut mixer, at) = mixer();
+        mixer.announce(UserId::new(2), 2, true, at(0));
+        let mut level_of = |ssrc, amplitude, ms| {
+            mixer.push(Packet { ssrc, ..packet(0, 0, &tone(amplitude)) }, at(ms));
+            let level = loudness(&mixer.mix(at(ms)));
+            mixer.mix(at(ms + 500));
+            level
+        };
+        let (loud, quiet) = (level_of(1, 0.3, 0), level_of(2, 0.03, 1000));
+        assert!((0.4..0.6).contains(&(quiet / loud)), "{quiet} against {loud}");
     }
 
     #[test]

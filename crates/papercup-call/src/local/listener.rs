@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    mem,
     ops::Range,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -34,6 +35,8 @@ pub(crate) enum Cue {
     Sound,
     /// That sound had no words.
     NoWords,
+    /// Somebody else, or noise like a voice, has begun to be kept out.
+    SetAside,
     /// Has probably finished. `Said` or `WentOn` follows.
     Paused(Utterance),
     WentOn,
@@ -48,6 +51,8 @@ pub(crate) struct Utterance {
     /// No later than its first sound.
     pub(crate) began: Instant,
     pub(crate) ended: Instant,
+    /// Where it is in the line's audio.
+    samples: Range<u64>,
     pub(crate) pause_noticed: Instant,
 }
 
@@ -76,6 +81,9 @@ pub(crate) struct Listener {
     /// When the current utterance was first heard, and when its last transcription began.
     began: Instant,
     pause_noticed: Instant,
+    /// Where the sound began that holds the reply.
+    held_since: Option<u64>,
+    was_muted: bool,
 }
 
 impl Listener {
@@ -92,7 +100,14 @@ impl Listener {
             language: None,
             began: Instant::now(),
             pause_noticed: Instant::now(),
+            held_since: None,
+            was_muted: false,
         }
+    }
+
+    /// Says that an utterance was a real turn, and so shows how loud the caller is.
+    pub(crate) fn trust(&mut self, utterance: &Utterance) {
+        self.ears.gate.learn_caller(&utterance.samples);
     }
 
     /// Cancel safe. After an error it can be called again.
@@ -102,6 +117,10 @@ impl Listener {
                 if let Some(cue) = self.carry_out(order) {
                     return Ok(cue);
                 }
+            }
+            let has_background = self.ears.gate.has_background();
+            if !mem::replace(&mut self.floor.has_background, has_background) && has_background {
+                return Ok(Cue::SetAside);
             }
             if self.floor.is_quiet() {
                 self.draft = None;
@@ -147,10 +166,15 @@ impl Listener {
     }
 
     /// A muted microphone delivers silence, so that an utterance under way still ends.
-    fn meter(&self, samples: &mut [f32]) {
-        if self.microphone.is_muted() {
+    fn meter(&mut self, samples: &mut [f32]) {
+        let is_muted = self.microphone.is_muted();
+        if is_muted {
             samples.fill(0.0);
+        } else if self.was_muted && self.floor.is_quiet() {
+            // The way back in for a caller who is being taken for somebody else.
+            self.ears.gate.forget_caller();
         }
+        self.was_muted = is_muted;
         self.microphone.set_level(loudness(samples));
     }
 
@@ -159,9 +183,16 @@ impl Listener {
             Order::Duck => Cue::Stir,
             Order::Hold { since } => {
                 self.began = self.tape.time_of(since);
+                self.held_since = Some(since);
                 Cue::Sound
             }
-            Order::Release => Cue::NoWords,
+            Order::Release => {
+                let sound = self.held_since.take().map(|since| since..self.tape.end());
+                if let Some(sound) = sound.filter(|sound| !self.ears.gate.is_caller(sound)) {
+                    self.ears.gate.set_aside(&sound);
+                }
+                Cue::NoWords
+            }
             Order::Guess { words, ended_at } => Cue::Paused(self.utterance(words, ended_at)),
             Order::Retract => Cue::WentOn,
             Order::Answer { words, ended_at } => {
@@ -169,7 +200,15 @@ impl Listener {
                 if utterance.ended - utterance.began >= TELLS_LANGUAGE {
                     self.language.clone_from(&utterance.language);
                 }
+                self.held_since = None;
                 Cue::Said(utterance)
+            }
+            Order::Transcribe { audio, .. } if !self.ears.gate.is_caller(&audio) => {
+                if let Some((_, replaced)) = self.running.remove(&audio.start) {
+                    replaced.abort();
+                }
+                self.floor.transcribed(&audio, Words::default());
+                return None;
             }
             Order::Transcribe { audio, is_draft } => {
                 self.transcribe(audio, is_draft);
@@ -181,7 +220,15 @@ impl Listener {
     fn utterance(&self, words: Words, ended_at: u64) -> Utterance {
         let Self { began, pause_noticed, .. } = *self;
         let ended = self.tape.time_of(ended_at);
-        Utterance { words: words.text, language: words.language, began, ended, pause_noticed }
+        let samples = self.held_since.unwrap_or(0)..ended_at;
+        Utterance {
+            words: words.text,
+            language: words.language,
+            began,
+            ended,
+            samples,
+            pause_noticed,
+        }
     }
 
     fn transcribe(&mut self, range: Range<u64>, is_draft: bool) {

@@ -31,7 +31,10 @@ use crate::{CallError, CallEvent, CallState, inbox::Inbox};
 const LINE_CHECK: Duration = Duration::from_millis(50);
 /// How long after our last word its echo can still be noticed.
 const ECHO_TIME: Duration = Duration::from_millis(300);
+/// Noise that comes and goes is not worth a notice each time.
+const BETWEEN_SET_ASIDES: Duration = Duration::from_secs(30);
 
+const SET_ASIDE: &str = "a quieter voice or noise was set aside as background; if that was you, speak up or come nearer";
 const NOT_HEARD: &str = "Sorry, I could not transcribe that.";
 const ECHO_LOOP: &str = "this call may be hearing itself, so a few words over a reply now count \
                          as its echo; say \"stop\" or a whole sentence to interrupt";
@@ -53,6 +56,7 @@ pub(crate) async fn hold(
         crosstalk: Crosstalk::default(),
         hearing: Hearing::Works,
         last_played: None,
+        told_of_background: None,
         guess: None,
         chime: Chime::default(),
         chimed_until: Position::default(),
@@ -89,6 +93,7 @@ struct Conversation {
     crosstalk: Crosstalk,
     hearing: Hearing,
     last_played: Option<(Instant, String)>,
+    told_of_background: Option<Instant>,
     /// A reply that is being prepared in case the caller has finished.
     guess: Option<(Guess, Speech)>,
     chime: Chime,
@@ -123,7 +128,7 @@ impl Conversation {
                     self.chime.reset();
                     self.inbox.reporter.send(CallEvent::State(CallState::Listening)).await;
                 }
-                cue = listener.next(), if self.caller != Caller::Gone => self.follow(cue).await?,
+                cue = listener.next(), if self.caller != Caller::Gone => self.follow(cue, &mut listener).await?,
                 arrival = self.inbox.arrival() => drop(self.inbox.take(arrival).await),
                 _ = checks.tick(), if is_talking => self.check_line().await?,
             }
@@ -189,7 +194,11 @@ impl Conversation {
         }
     }
 
-    async fn follow(&mut self, cue: Result<Cue, CallError>) -> Result<(), CallError> {
+    async fn follow(
+        &mut self,
+        cue: Result<Cue, CallError>,
+        listener: &mut Listener,
+    ) -> Result<(), CallError> {
         match cue {
             Ok(Cue::Stir) => {
                 self.mouth.playback.pause();
@@ -200,6 +209,13 @@ impl Conversation {
                     let guess = self.inbox.agent.guess(utterance.words.clone());
                     self.guess = guess
                         .map(|(guess, reply)| (guess, self.mouth.answer(reply, Some(&utterance))));
+                }
+                return Ok(());
+            }
+            Ok(Cue::SetAside) => {
+                if self.told_of_background.is_none_or(|at| at.elapsed() > BETWEEN_SET_ASIDES) {
+                    self.told_of_background = Some(Instant::now());
+                    self.inbox.reporter.send(CallEvent::Notice(SET_ASIDE.into())).await;
                 }
                 return Ok(());
             }
@@ -229,6 +245,7 @@ impl Conversation {
                     if self.crosstalk.has_just_found_loop() {
                         self.inbox.reporter.send(CallEvent::Notice(ECHO_LOOP.into())).await;
                     }
+                    listener.trust(&utterance);
                     self.respond_to(utterance, guess).await?;
                 }
             }

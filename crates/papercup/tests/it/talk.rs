@@ -1,7 +1,7 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use nix::sys::signal::Signal;
-use papercup_audio::{Audio, SampleRate, file};
+use papercup_audio::{Audio, SampleRate, file, loudness};
 use papercup_speech::{SmartTurn, TurnDetector};
 use papercup_testkit::{
     model::Reply,
@@ -11,7 +11,7 @@ use papercup_testkit::{
 
 use crate::{
     app::{App, PATIENCE},
-    voices::{AMIABLE, SELFISH, YOUNG_MAN, assert_says, words},
+    voices::{ALL, AMIABLE, SELFISH, Voice, YOUNG_MAN, assert_says, words},
 };
 
 #[test]
@@ -49,6 +49,32 @@ fn silence_and_noise_never_become_a_prompt() {
     file::write_wav(app.sandbox.project().join("in.wav"), &noise).unwrap();
     assert_eq!(app.run(&["talk", "--input", "in.wav", "--output", "out.wav"]).ok(), "");
     assert!(app.model.requests().is_empty());
+}
+
+#[test]
+fn a_bystander_neither_prompts_the_agent_nor_keeps_the_callers_turn_from_ending() {
+    let app = App::with_api().with_speech();
+    let pause = |seconds: usize| vec![0.0; seconds * 16_000];
+    let mut samples = [SELFISH.samples(), pause(8), YOUNG_MAN.samples(), pause(5)].concat();
+    // From the end of the first turn on, somebody names cards, 20 dB below the caller.
+    let level = loudness(&SELFISH.samples()) / 10.0;
+    let phrase = |voice: &Voice| {
+        let gain = level / loudness(&voice.samples());
+        voice.samples().into_iter().map(move |sample| sample * gain)
+    };
+    let cards: Vec<f32> = ALL[5..].iter().flat_map(phrase).collect();
+    let later = samples[SELFISH.samples().len() + 3 * 16_000..].iter_mut();
+    later.zip(cards.iter().cycle()).for_each(|(sum, card)| *sum += card);
+    let call = Audio { samples, rate: SampleRate::SPEECH };
+    file::write_wav(app.sandbox.project().join("in.wav"), &call).unwrap();
+
+    let ran = app.run(&["talk", "--input", "in.wav", "--output", "out.wav"]);
+    assert!(ran.stderr.contains("set aside as background"), "{}", ran.stderr);
+    let printed = ran.ok();
+    let heard: Vec<_> = printed.lines().filter(|it| it.starts_with("you: ")).map(words).collect();
+    let [first, second] = &heard[..] else { panic!("{printed}") };
+    assert!(first.contains(SELFISH.says) && second.contains(YOUNG_MAN.says), "{printed}");
+    assert!(second.split(' ').count() < 14, "{printed}");
 }
 
 #[test]
@@ -116,7 +142,7 @@ fn a_pause_in_mid_sentence_is_waited_out_and_the_projects_names_are_spelt_its_wa
     let pause = vec![0.0; 14_400];
     let samples = [
         pause.clone(),
-        said("Please rename the tool runner to"),
+        said("Please rename the tool runner function to"),
         pause,
         said("something shorter."),
     ]
@@ -147,4 +173,24 @@ fn in_a_room_with_a_loud_echo_it_does_not_answer_itself() {
     let requests = app.model.requests().len();
     assert!(room.await_quiet(Side::Loudspeaker, Duration::from_secs(3), PATIENCE));
     assert_eq!(app.model.requests().len(), requests, "{}", app.model.last_request().prompt());
+}
+
+#[test]
+fn the_locale_and_earlier_calls_settle_a_word_of_doubtful_language() {
+    let french = |name| format!("/usr/share/asterisk/sounds/fr_CA_f_June/{name}.wav");
+    let is_french =
+        |app: &App| words(&app.run(&["transcribe", &french("vm-received")]).ok()) == "reçu";
+    let mut app = App::with_api().with_speech();
+    app.model.otherwise(Reply::text("Done."));
+    app.sandbox.set("LC_ALL", "fr_CA.UTF-8");
+    assert!(is_french(&app));
+    app.sandbox.set("LC_ALL", "C");
+    assert!(!is_french(&app));
+
+    let sentence = file::read(french("conf-onlyperson"), SampleRate::SPEECH).unwrap();
+    let samples = [sentence.samples, vec![0.0; 16_000]].concat().repeat(3);
+    file::write_wav(app.sandbox.project().join("in.wav"), &Audio { samples, ..sentence }).unwrap();
+    let printed = app.run(&["talk", "--input", "in.wav", "--output", "out.wav"]).ok();
+    assert!(printed.contains("le seul participant"), "{printed}");
+    assert!(is_french(&app));
 }

@@ -16,6 +16,8 @@ const fn ms(milliseconds: u64) -> u64 {
 
 /// Voice detection fires a little after a soft first sound.
 const LEAD_IN: u64 = ms(300);
+/// Over other voices it fires only at the first loud syllable.
+const LEAD_IN_OVER_BACKGROUND: u64 = ms(600);
 /// This much of what may be speech silences the reply, before it is sure.
 const STIR: u64 = ms(48);
 /// What may be speech holds back the end of a turn for this long at most.
@@ -104,6 +106,8 @@ struct Part {
 pub(crate) struct Floor {
     /// Whether to transcribe while the caller speaks.
     pub(crate) drafts: bool,
+    /// Whether voice detection is keeping other voices out.
+    pub(crate) has_background: bool,
     now: u64,
     /// For how long the sound has been at odds with the last voice activity.
     wavered: u64,
@@ -203,7 +207,8 @@ impl Floor {
         self.caller = Caller::Speaking;
         // Whisper hears a sentence better whole than in pieces.
         if self.parts.back().is_none_or(|last| self.now - last.audio.start >= LONG_PART) {
-            self.begin_part(at.saturating_sub(LEAD_IN).max(self.covered));
+            let lead_in = if self.has_background { LEAD_IN_OVER_BACKGROUND } else { LEAD_IN };
+            self.begin_part(at.saturating_sub(lead_in).max(self.covered));
         }
     }
 

@@ -1,0 +1,196 @@
+//! Recorded people in simulated rooms, replayed through a gate that listens for one caller.
+
+use std::ops::Range;
+
+use papercup_audio::{SampleRate, file, loudness};
+use papercup_speech::{Activity, SpeechGate};
+
+use crate::support::SECOND;
+
+const FOLDER: &str = "/usr/share/pocketsphinx/test/data";
+const CALLER_LEVEL: f32 = 0.05;
+const END_OF_TURN: usize = SECOND / 2;
+/// The caller's sentences are this far apart, which leaves time for a reply.
+const BETWEEN_TURNS: usize = 7 * SECOND;
+
+fn recording(name: &str, level: f32) -> Vec<f32> {
+    let samples = file::read(format!("{FOLDER}/{name}.wav"), SampleRate::SPEECH).unwrap().samples;
+    at_level(&samples, level)
+}
+
+fn at_level(samples: &[f32], level: f32) -> Vec<f32> {
+    let gain = level / loudness(samples);
+    samples.iter().map(|sample| sample * gain).collect()
+}
+
+fn below_caller(decibels: f32) -> f32 {
+    CALLER_LEVEL / 10_f32.powf(decibels / 20.0)
+}
+
+fn sentence(index: usize, level: f32) -> Vec<f32> {
+    let number = ["0880", "0930", "0890", "0920", "0870"][index % 5];
+    recording(&format!("librivox/sense_and_sensibility_01_austen_64kb-{number}"), level)
+}
+
+/// Another person, who names cards with a breath between.
+fn bystander() -> Vec<f32> {
+    let phrases = (1..=5).map(|number| recording(&format!("cards/00{number}"), 1.0));
+    phrases.flat_map(|phrase| [phrase, vec![0.0; SECOND / 4]]).flatten().collect()
+}
+
+/// Eight voices at once.
+fn babble() -> Vec<f32> {
+    let mut voices: Vec<f32> = (0..5).flat_map(|index| sentence(index, 1.0)).collect();
+    voices.extend(bystander());
+    let at = |index: usize, voice: usize| voices[(index + voice * voice * 9_973) % voices.len()];
+    (0..voices.len()).map(|index| (1..=8).map(|voice| at(index, voice)).sum()).collect()
+}
+
+struct Scene {
+    samples: Vec<f32>,
+    /// Where the caller speaks.
+    sentences: Vec<Range<usize>>,
+}
+
+impl Scene {
+    fn new(utterances: impl IntoIterator<Item = Vec<f32>>) -> Self {
+        let mut scene = Self { samples: vec![0.0; SECOND], sentences: Vec::new() };
+        for utterance in utterances {
+            let start = scene.samples.len();
+            scene.sentences.push(start..start + utterance.len());
+            scene.samples.extend(utterance.into_iter().chain(vec![0.0; BETWEEN_TURNS]));
+        }
+        scene
+    }
+
+    fn of_six_turns() -> Self {
+        Self::new((0..6).map(|index| sentence(index, CALLER_LEVEL)))
+    }
+
+    fn with_noise(mut self, noise: &[f32], decibels_below: f32, from: usize) -> Self {
+        let noise = at_level(noise, below_caller(decibels_below));
+        self.samples[from..].iter_mut().zip(noise.iter().cycle()).for_each(|(sum, it)| *sum += it);
+        self
+    }
+
+    /// The turns that a call would take, using the gate as a call does.
+    fn turns(&self) -> Vec<Range<usize>> {
+        let mut gate = SpeechGate::default().for_one_caller();
+        let (mut turns, mut began, mut stopped, mut now) = (Vec::new(), None, None, 0);
+        for frame in self.samples.chunks(160) {
+            now += frame.len();
+            for activity in gate.push(frame) {
+                match activity {
+                    Activity::Started { at } => (began, stopped) = (began.or(Some(at)), None),
+                    Activity::Stopped { at } => stopped = Some(at),
+                }
+            }
+            let Some(end) = stopped.take_if(|at| now - *at as usize >= END_OF_TURN) else {
+                continue;
+            };
+            let sound = began.take().unwrap()..end;
+            if gate.is_caller(&sound) {
+                gate.learn_caller(&sound);
+                turns.push(sound.start as usize..sound.end as usize);
+            } else {
+                gate.set_aside(&sound);
+            }
+        }
+        turns
+    }
+
+    /// Each sentence is heard from near its start to near its end, and nothing else is.
+    #[track_caller]
+    fn assert_only_the_caller_is_heard(&self) {
+        self.assert_only_the_caller_is_heard_after(0);
+    }
+
+    #[track_caller]
+    fn assert_only_the_caller_is_heard_after(&self, position: usize) {
+        let turns = self.turns();
+        let overlaps = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
+        let is_real = |turn| self.sentences.iter().any(|sentence| overlaps(turn, sentence));
+        assert!(
+            turns.iter().filter(|turn| turn.start > position).all(is_real),
+            "{turns:?} for {:?}",
+            self.sentences
+        );
+        for sentence in &self.sentences {
+            let parts: Vec<_> = turns.iter().filter(|turn| overlaps(turn, sentence)).collect();
+            let (Some(first), Some(last)) = (parts.first(), parts.last()) else {
+                panic!("{sentence:?} is not among {turns:?}");
+            };
+            assert!(first.start < sentence.start + SECOND * 3 / 4, "{parts:?} for {sentence:?}");
+            assert!(last.end.abs_diff(sentence.end) < SECOND * 3 / 4, "{parts:?} for {sentence:?}");
+        }
+    }
+}
+
+#[test]
+fn in_babble_each_turn_ends_with_the_callers_sentence() {
+    for from in [0, 6 * SECOND] {
+        let mut scene = Scene::of_six_turns().with_noise(&babble(), 10.0, from);
+        if from == 0 {
+            // The call begins in the noise, some seconds before the caller speaks.
+            let lead: Vec<_> = at_level(&babble(), below_caller(10.0))[..4 * SECOND].into();
+            scene.samples.splice(..0, lead);
+            scene
+                .sentences
+                .iter_mut()
+                .for_each(|it| *it = it.start + 4 * SECOND..it.end + 4 * SECOND);
+        }
+        scene.assert_only_the_caller_is_heard();
+    }
+}
+
+/// They begin a little before the caller's second sentence.
+fn with_bystander(decibels_below: f32) -> Scene {
+    Scene::of_six_turns().with_noise(&bystander(), decibels_below, 9 * SECOND)
+}
+
+#[test]
+fn a_distant_bystander_takes_no_turn() {
+    with_bystander(22.0).assert_only_the_caller_is_heard();
+    with_bystander(30.0).assert_only_the_caller_is_heard();
+}
+
+/// Until then, they cannot be told from a caller who has dropped their voice.
+#[test]
+fn a_near_bystander_takes_no_turn_once_the_caller_has_talked_over_them() {
+    let scene = with_bystander(15.0);
+    scene.assert_only_the_caller_is_heard_after(scene.sentences[1].start);
+}
+
+#[test]
+fn in_a_quiet_room_a_caller_who_drops_or_says_one_word_is_heard() {
+    let word = recording("cards/001", CALLER_LEVEL)[..SECOND * 2 / 5].to_vec();
+    let soft = below_caller(10.0);
+    let utterances = [
+        sentence(0, CALLER_LEVEL),
+        sentence(1, soft),
+        word.clone(),
+        sentence(2, CALLER_LEVEL),
+        at_level(&word, soft),
+        [sentence(0, CALLER_LEVEL), sentence(4, soft)].concat(),
+    ];
+    Scene::new(utterances).assert_only_the_caller_is_heard();
+}
+
+#[test]
+fn a_caller_who_has_moved_far_away_is_heard_again_once_their_level_is_forgotten() {
+    let mut gate = SpeechGate::default().for_one_caller();
+    let mut position = 0;
+    let mut hear = |gate: &mut SpeechGate, level| {
+        let sound = [sentence(0, level), vec![0.0; SECOND]].concat();
+        gate.push(&sound);
+        position += sound.len() as u64;
+        position - sound.len() as u64..position
+    };
+    let near = hear(&mut gate, CALLER_LEVEL);
+    gate.learn_caller(&near);
+    let far = hear(&mut gate, below_caller(22.0));
+    assert!(!gate.is_caller(&far) && gate.has_background());
+    gate.forget_caller();
+    let far = hear(&mut gate, below_caller(22.0));
+    assert!(gate.is_caller(&far));
+}
