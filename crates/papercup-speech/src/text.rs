@@ -1,10 +1,20 @@
 //! Where sentences and phrases end.
 
 /// Words whose full stop ends no sentence.
-const ABBREVIATIONS: [&str; 20] = [
+const ABBREVIATIONS: [&str; 29] = [
     "approx", "cf", "dept", "dr", "fig", "inc", "jr", "ltd", "mr", "mrs", "ms", "mt", "prof", "sr",
-    "sra", "st", "vol", "vs", "bzw", "mme",
+    "sra", "st", "vol", "vs", "bzw", "mme", "jan", "feb", "apr", "aug", "sep", "sept", "oct",
+    "nov", "dec",
 ];
+
+pub(crate) const MONTHS: &str =
+    "January February March April May June July August September October November December";
+
+/// The English month that `word` names, in full or in short.
+pub(crate) fn month_named(word: &str) -> Option<&'static str> {
+    let is_short = word.len() == 3 || word == "Sept";
+    MONTHS.split(' ').find(|month| *month == word || is_short && month.starts_with(word))
+}
 
 /// Whether `symbol` belongs to writing that puts no spaces between words.
 pub(crate) fn is_unspaced(symbol: char) -> bool {
@@ -38,6 +48,8 @@ pub(crate) fn final_mark(word: &str) -> Option<char> {
         // An entity, such as `&amp;`.
         ';' if word.contains('&') => None,
         ';' | '；' => Some(';'),
+        // An emoji by its name, such as `:x:`.
+        ':' if word.len() > 2 && word.starts_with(':') => None,
         ':' | '：' => Some(':'),
         _ => None,
     }

@@ -100,7 +100,8 @@ impl Mouth {
         mut timing: Option<(Instant, Timing)>,
         mut language: ReplyLanguage,
     ) {
-        let (mut splitter, mut first_text, mut is_silent) = (Clauses::default(), None, true);
+        let mut splitter = Clauses::new(language.clone());
+        let (mut first_text, mut is_silent) = (None, true);
         while let Some(event) = reply.next().await {
             let texts = match &event {
                 TurnEvent::Text(delta) => {

@@ -1,7 +1,8 @@
 //! From a piece of one line of Markdown to the words in it.
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TextMergeStream};
 
+use super::token::{ARROW, status_of, unspeakable_kind};
 use crate::text::is_unspaced;
 
 /// Put before a piece so that its start is not taken for a list marker or a heading.
@@ -10,6 +11,22 @@ const CONTINUATION: &str = "\u{200b} ";
 /// Other things in angle brackets, such as the `<String>` of `Vec<String>`, are spoken.
 const HTML_TAGS: &str =
     "a b br code details div em hr i img kbd li ol p pre span strong sub summary sup u ul";
+
+/// Statuses that are typed in plain characters, and the symbols that they stand for.
+const TYPED_STATUSES: [(&str, &str); 12] = [
+    ("[x]", "☑"),
+    ("[X]", "☑"),
+    ("[ ]", "☐"),
+    ("[-]", "⏳"),
+    ("[~]", "⏳"),
+    ("[✓]", "✓"),
+    ("[✗]", "✗"),
+    (":white_check_mark:", "✅"),
+    (":heavy_check_mark:", "✅"),
+    (":x:", "❌"),
+    (":no_entry:", "⛔"),
+    (":warning:", "⚠"),
+];
 
 /// Whether `markdown` ends within inline code or a link's text, which must be parsed whole.
 pub(super) fn is_inside_span(markdown: &str) -> bool {
@@ -35,43 +52,17 @@ pub(super) fn is_only_markers(line: &str) -> bool {
     (line.split(' ')).all(|word| is_number(word) || word.chars().all(|c| "#>-*+".contains(c)))
 }
 
-/// The plain words of `piece`, if it has any.
-pub(super) fn speakable(piece: &str, starts_line: bool) -> Option<String> {
-    let plain = plain_text(piece, starts_line);
-    let mut spoken = String::new();
-    for word in plain.split_whitespace() {
-        let word = match without_emphasis(word) {
-            "|" => ",",
-            word if is_unspeakable(word) => &word[word.trim_end_matches(is_mark).len()..],
-            word => word,
-        };
-        // Punctuation that has lost its word joins the one before.
-        if word.chars().all(is_mark) {
-            if word != "," && !word.is_empty() {
-                spoken.truncate(spoken.trim_end_matches([',', ':']).len());
-            }
-            if !spoken.is_empty() && !spoken.ends_with(is_mark) {
-                spoken.push_str(word);
-            }
-            continue;
-        }
-        if !spoken.is_empty() {
-            spoken.push(' ');
-        }
-        spoken.push_str(word);
-    }
-    spoken.contains(char::is_alphanumeric).then_some(spoken)
-}
-
-fn plain_text(piece: &str, starts_line: bool) -> String {
+/// The text of `piece`, with space around each symbol that is a token of its own.
+pub(super) fn plain_text(piece: &str, starts_line: bool) -> String {
     // A block of HTML would swallow the rest of its line.
     let is_block = starts_line && !piece.starts_with('<');
     let source = [if is_block { "" } else { CONTINUATION }, piece].concat();
-    let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let options = Options::ENABLE_STRIKETHROUGH;
     let mut text = String::new();
-    for event in Parser::new_ext(&source, options) {
+    for event in TextMergeStream::new(Parser::new_ext(&source, options)) {
         match event {
-            Event::Text(words) | Event::Code(words) => text.push_str(&words),
+            Event::Text(words) => push_with_statuses(&mut text, &words),
+            Event::Code(words) => text.push_str(&words),
             Event::InlineHtml(tag) | Event::Html(tag) => {
                 let inner = tag.trim_matches(['<', '/', '>']);
                 let name = inner.split(' ').next().unwrap_or(inner);
@@ -91,13 +82,25 @@ fn plain_text(piece: &str, starts_line: bool) -> String {
     let mut previous = ' ';
     let is_or =
         text.contains(" || ") && text.matches('|').count() == 2 * text.matches("||").count();
+    let has_unspeakable = text.contains(is_unspaced)
+        && text.split(|c| c == ' ' || is_unspaced(c)).any(|word| unspeakable_kind(word).is_some());
     for symbol in text.chars().filter(|&c| !is_invisible(c)) {
         match symbol {
             '|' if !is_or => plain.push_str(" | "),
             '`' => {}
+            // Test runners mark their lines with these.
+            '×' if plain.is_empty() && text.starts_with("× ") => plain.push_str("✗ "),
+            '√' if plain.is_empty() && text.starts_with("√ ") => plain.push_str("✓ "),
+            '→' | '⇒' | '➜' | '➡' | '⟶' => plain.extend([' ', ARROW, ' ']),
+            // The brackets of "(✅)" would be left as words.
+            _ if status_of(symbol).is_some() => {
+                plain.truncate(plain.trim_end_matches(['(', '[']).len());
+                plain.extend([' ', symbol, ' ']);
+            }
+            ')' | ']' if status_of(previous).is_some() => {}
             _ if is_pictograph(symbol) => plain.push(' '),
-            // An address in writing without spaces must not take its neighbours with it.
-            _ if is_unspaced(previous) != is_unspaced(symbol) && text.contains("://") => {
+            // An address or an id in writing without spaces must not take its neighbours with it.
+            _ if is_unspaced(previous) != is_unspaced(symbol) && has_unspeakable => {
                 plain.extend([' ', symbol]);
             }
             _ => plain.push(symbol),
@@ -108,15 +111,16 @@ fn plain_text(piece: &str, starts_line: bool) -> String {
     plain.replace("**", "").replace("~~", "")
 }
 
-fn without_emphasis(word: &str) -> &str {
-    if word == "*" {
-        return word;
+/// Adds `words` to `text`, with a symbol for each typed status. The `[x]` of `a[x]` is none.
+fn push_with_statuses(text: &mut String, mut words: &str) {
+    while let Some(next) = words.chars().next() {
+        let can_start = text.is_empty() || text.ends_with([' ', '|']);
+        let typed = TYPED_STATUSES.iter().find(|(typed, _)| can_start && words.starts_with(typed));
+        let first = &words[..next.len_utf8()];
+        let (written, meant) = typed.copied().unwrap_or((first, first));
+        text.push_str(meant);
+        words = &words[written.len()..];
     }
-    word.trim_matches(['*', '_'])
-}
-
-fn is_mark(symbol: char) -> bool {
-    ".,;:!?".contains(symbol)
 }
 
 fn is_invisible(symbol: char) -> bool {
@@ -127,32 +131,4 @@ fn is_invisible(symbol: char) -> bool {
 /// Emoji, bullets, arrows and box drawing.
 fn is_pictograph(symbol: char) -> bool {
     matches!(symbol, '•' | 'ℹ' | '\u{2190}'..='\u{21ff}' | '\u{2300}'..='\u{23ff}' | '\u{2500}'..='\u{27bf}' | '\u{2b00}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
-}
-
-/// `github.com/owner/name`, but neither `example.com` nor `src.old/lib.rs`.
-fn is_address(word: &str) -> bool {
-    let ending = word.split_once('/').and_then(|(host, _)| host.rsplit_once('.'));
-    ending
-        .is_some_and(|(_, ending)| ["com", "org", "net", "io", "dev", "co", "ai"].contains(&ending))
-}
-
-/// Addresses, table rules, hashes, UUIDs and keys.
-fn is_unspeakable(word: &str) -> bool {
-    const MIN_ID: usize = 16;
-    const MAX_WORD: usize = 100;
-    let is_random = |part: &str| {
-        let pairs = part.as_bytes().windows(2);
-        let switches = pairs.filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
-        part.len() >= MIN_ID && switches.count() >= 5
-    };
-    let is_uuid =
-        |part: &str| part.len() == 36 && part.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
-    let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
-    word.contains("://")
-        || bare.starts_with("www.")
-        || is_address(bare)
-        || bare.is_empty() && (word.contains("--") || word.contains("===="))
-        || word.len() > MAX_WORD && !word.contains(is_unspaced)
-        || is_uuid(bare)
-        || bare.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }

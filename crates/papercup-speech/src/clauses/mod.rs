@@ -5,11 +5,15 @@
 
 mod fence;
 mod markdown;
+mod narrator;
 mod phrasing;
+mod token;
 
 use std::mem;
 
 use self::fence::Fence;
+use self::narrator::Narrator;
+use crate::ReplyLanguage;
 use crate::text::{ends_sentence, final_mark, is_closer, is_dense, is_unspaced};
 
 /// Until this many words are out, the listener is waiting and any natural break will do.
@@ -25,8 +29,10 @@ const MAX_WORD: usize = 2048;
 
 /// Turns one streamed Markdown reply into plain clauses for a [`Synthesizer`](crate::Synthesizer).
 ///
-/// The opening is released at its first natural break, and the rest by the sentence. Code blocks,
-/// addresses, long ids and emoji are left out. The clauses do not depend on how the text is chunked.
+/// The opening is released at its first natural break, and the rest by the sentence. Ticks,
+/// crosses and checkboxes become words, and other emoji are left out. For a code block, an address
+/// or a long id, a few words say that it is on the screen. The clauses do not depend on how the
+/// text is chunked.
 #[derive(Debug, Default)]
 pub struct Clauses {
     /// Markdown that is not yet released, all from the current line.
@@ -37,9 +43,16 @@ pub struct Clauses {
     mid_line: bool,
     fence: Option<Fence>,
     words_released: usize,
+    narrator: Narrator,
 }
 
 impl Clauses {
+    /// For a reply that starts in `language`, which decides the words that are added to it.
+    /// By default they are English until the reply shows another language.
+    pub fn new(language: ReplyLanguage) -> Self {
+        Self { narrator: Narrator::new(language), ..Self::default() }
+    }
+
     /// The clauses of a whole text.
     pub fn split(markdown: &str) -> Vec<String> {
         let mut splitter = Self::default();
@@ -56,7 +69,7 @@ impl Clauses {
                 _ if symbol.is_whitespace() => clauses.extend(self.end_word()),
                 _ => {
                     if self.breaks_before(symbol) {
-                        clauses.extend(self.release(self.pending.len()));
+                        clauses.extend(self.release(self.pending.len(), false));
                     }
                     self.keep(symbol);
                 }
@@ -69,7 +82,9 @@ impl Clauses {
     ///
     /// Any further text is treated as a new opening.
     pub fn flush(&mut self) -> Vec<String> {
-        mem::take(self).end_line().into_iter().collect()
+        let rest = self.end_line();
+        *self = Self { narrator: mem::take(&mut self.narrator), ..Self::default() };
+        rest.into_iter().collect()
     }
 
     fn keep(&mut self, symbol: char) {
@@ -93,9 +108,10 @@ impl Clauses {
             Some(_) => {}
             None => {
                 self.fence = self.opens_fence();
-                if self.fence.is_none() {
-                    clause = self.release(self.pending.len());
-                }
+                clause = match self.fence {
+                    Some(_) => self.narrator.code_block(),
+                    None => self.release(self.pending.len(), true),
+                };
             }
         }
         self.pending.clear();
@@ -108,7 +124,7 @@ impl Clauses {
         if self.word_start == self.pending.len() {
             return None;
         }
-        let clause = self.cut_at_word().and_then(|cut| self.release(cut));
+        let clause = self.cut_at_word().and_then(|cut| self.release(cut, false));
         if !self.pending.is_empty() {
             self.pending.push(' ');
         }
@@ -129,7 +145,10 @@ impl Clauses {
         if !self.mid_line && markdown::is_only_markers(&self.pending) && end < TOO_LONG {
             return None;
         }
-        if self.stops_at(word) || end >= TOO_LONG {
+        // A cut for length alone can wait a few words.
+        let slack = if phrasing::may_need_next(word) { 3 } else { 0 };
+        let is_stop = self.stops_at(word) && !phrasing::is_mid_date(before, word);
+        if is_stop || end >= TOO_LONG + 10 * slack {
             return Some(end);
         }
         if !self.is_opening() && end < LONG {
@@ -143,7 +162,7 @@ impl Clauses {
         {
             return Some(self.word_start);
         }
-        let overdue = self.is_opening() && words + 1 >= MAX_OPENING_WORDS;
+        let overdue = self.is_opening() && words + 1 >= MAX_OPENING_WORDS + slack;
         (overdue && phrasing::can_end_phrase(word)).then_some(end)
     }
 
@@ -175,8 +194,9 @@ impl Clauses {
                 || (is_early || self.stops_at(word)) && !markdown::is_inside_span(&self.pending))
     }
 
-    fn release(&mut self, end: usize) -> Option<String> {
-        let clause = markdown::speakable(&self.pending[..end], !self.mid_line);
+    fn release(&mut self, end: usize, ends_line: bool) -> Option<String> {
+        let plain = markdown::plain_text(&self.pending[..end], !self.mid_line);
+        let clause = self.narrator.clause(&token::tokens(&plain), ends_line);
         self.pending.drain(..end);
         self.word_start = 0;
         self.mid_line = true;

@@ -1,6 +1,6 @@
 //! Where a speaker of English, Korean or Japanese could draw breath in a sentence without punctuation.
 
-use crate::text::{is_dense, is_hangul};
+use crate::text::{is_dense, is_hangul, month_named};
 
 /// Conjunctions, prepositions and auxiliaries that begin a phrase. Those that often belong to the
 /// word before ("of", "up", "on") are left out.
@@ -40,6 +40,19 @@ pub(super) fn can_end_phrase(word: &str) -> bool {
     }
     // A full stop that has not ended the sentence belongs to an abbreviation.
     !(is_in(OPENERS, word) || is_in(LEANERS, word) || word.ends_with('.'))
+}
+
+/// Whether the next word may decide how `word` is read, as in "$2.5 million" or "Phase II".
+pub(super) fn may_need_next(word: &str) -> bool {
+    word.contains(|c: char| c.is_ascii_digit()) || word.starts_with(char::is_uppercase)
+}
+
+/// Whether `word` is the "5," of "January 5, 2027".
+pub(super) fn is_mid_date(before: &str, word: &str) -> bool {
+    let previous = before.split_whitespace().next_back().unwrap_or_default();
+    word.starts_with(|c: char| c.is_ascii_digit())
+        && word.ends_with(',')
+        && month_named(previous.trim_end_matches('.')).is_some()
 }
 
 fn is_in(list: &str, word: &str) -> bool {

@@ -2,12 +2,14 @@
 //!
 //! A clause is often too short to tell, so the language stays as it was until there is evidence.
 
+mod phrasebook;
 mod table;
 mod words;
 
 use unicode_script::{Script, UnicodeScript};
 use whatlang::Detector;
 
+pub(crate) use self::phrasebook::Term;
 use self::table::LANGUAGES;
 pub(crate) use self::table::{ENGLISH, Language};
 use self::words::Words;
@@ -33,6 +35,10 @@ impl ReplyLanguage {
     /// The code of the language that the next clause is in. `None` while nothing has told.
     pub fn follow(&mut self, clause: &str) -> Option<&'static str> {
         self.present = self.evident_in(clause).or(self.present);
+        self.present()
+    }
+
+    pub(crate) fn present(&self) -> Option<&'static str> {
         self.present.map(|language| language.code)
     }
 

@@ -2,8 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::english;
 use super::espeak::{Espeak, Reading};
-use super::jargon;
 use crate::Result;
 
 // Each is a list of `from>to`, applied in order.
@@ -70,7 +70,7 @@ impl Accent {
                 words.push(self.read(espeak, own).await?);
             }
             if !latin.is_empty() {
-                words.push(Self::american().read(espeak, &jargon::pronounceable(latin)).await?);
+                words.push(Self::american().read(espeak, &english::pronounceable(latin)).await?);
             }
         }
         Ok(words.join(" "))

@@ -2,9 +2,9 @@
 
 mod accent;
 mod cast;
+mod english;
 mod espeak;
 mod graph;
-mod jargon;
 mod kana;
 mod kokoro;
 mod loader;
@@ -97,6 +97,8 @@ impl Voices {
         let language = source.language().await?;
         let voice = loader.load(store, &source).await?;
         loader.espeak.stand_by(voice.reading());
+        // This compiles the rules, so that the first reply does not wait for it.
+        english::pronounceable("1");
         let cast = Cast::new(Arc::clone(&loader), store, chosen, options.waits_for_downloads);
         cast.add(language, voice);
         Ok(Self { loader, cast, language, kakasi: options.kakasi, kakasi_missed: Once::new() })
@@ -107,11 +109,22 @@ impl Voices {
         self.language.code
     }
 
+    /// The phonemes that the first voice is given for `text`, which shows how it would be read.
+    pub async fn phonemes(&self, text: &str) -> Result<String> {
+        let mut phonemes = String::new();
+        if let Some(voice) = self.cast.present(self.language) {
+            for phrases in phrase::utterances(&self.respelt(text, self.language).await) {
+                phonemes += &voice.phonemes(&self.loader.espeak, &phrases).await?;
+            }
+        }
+        Ok(phonemes)
+    }
+
     /// `text` as espeak-ng needs it written.
     async fn respelt(&self, text: &str, language: &Language) -> String {
         let text = script::legible(text);
         match language.code {
-            "en" => jargon::pronounceable(&text),
+            "en" => english::pronounceable(&text),
             "ja" => kana::spelt(&self.kakasi, &text).await.unwrap_or_else(|problem| {
                 self.kakasi_missed.call_once(|| {
                     tracing::warn!(

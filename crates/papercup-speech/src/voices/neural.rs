@@ -54,12 +54,8 @@ impl Neural {
         }
     }
 
-    pub(super) async fn say(
-        &self,
-        espeak: &Espeak,
-        phrases: &[Phrase<'_>],
-        pieces: &mpsc::Sender<Audio>,
-    ) -> Result<()> {
+    /// With the punctuation, and a space after each phrase.
+    pub(super) async fn phonemes(&self, espeak: &Espeak, phrases: &[Phrase<'_>]) -> Result<String> {
         let mut phonemes = String::new();
         for phrase in phrases {
             let words = self.engine.phonemes(espeak, phrase.text).await?;
@@ -69,6 +65,16 @@ impl Neural {
                 phonemes.push(' ');
             }
         }
+        Ok(phonemes)
+    }
+
+    pub(super) async fn say(
+        &self,
+        espeak: &Espeak,
+        phrases: &[Phrase<'_>],
+        pieces: &mpsc::Sender<Audio>,
+    ) -> Result<()> {
+        let phonemes = self.phonemes(espeak, phrases).await?;
         if phonemes.is_empty() {
             return Ok(());
         }

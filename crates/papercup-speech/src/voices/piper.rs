@@ -22,6 +22,9 @@ const GAP: char = '_';
 const END: char = '$';
 /// How many frames to either side a sample depends on, in the largest of Piper's vocoders.
 const CONTEXT: usize = 12;
+/// The most words of a short sentence, and the most noise that it is made with.
+const SHORT_WORDS: usize = 3;
+const SHORT_NOISE: f32 = 0.3;
 
 /// What the vocoder turns into sound, with a frame for about each 12 ms.
 pub(super) struct Frames(NdTensor<f32, 3>);
@@ -101,10 +104,19 @@ impl Piper {
     }
 
     pub(super) fn frames(&self, phonemes: &str) -> Result<Frames> {
+        let inference = &self.config.inference;
+        let (mut phonemes, mut noise) = (phonemes.to_owned(), inference.noise_scale);
+        // The voices learnt from long sentences, whose ends fall away. A short sentence is all end,
+        // and "Done." comes out as "Don't". Said as an opening, and more steadily, it is clear.
+        if self.config.espeak.voice.starts_with("en")
+            && phonemes.split_whitespace().count() <= SHORT_WORDS
+        {
+            phonemes = phonemes.replace(['.', '!'], ",");
+            noise = noise.min(SHORT_NOISE);
+        }
         // With no word boundary before it, the voice slurs the first sound: "Yes" becomes "Ness".
         let ids = self.ids(&format!(" {phonemes}"));
-        let inference = &self.config.inference;
-        let scales = [inference.noise_scale, inference.length_scale, inference.noise_w];
+        let scales = [noise, inference.length_scale, inference.noise_w];
         let inputs: [(&str, Value); 4] = [
             ("input_lengths", NdTensor::from([ids.len() as i32]).into()),
             ("input", NdTensor::from_data([1, ids.len()], ids).into()),

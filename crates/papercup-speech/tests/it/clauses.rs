@@ -1,4 +1,4 @@
-use papercup_speech::Clauses;
+use papercup_speech::{Clauses, ReplyLanguage};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -56,7 +56,10 @@ fn markup_is_not_read_out() {
         "# Result\n\n**All good, _really_.** ~~No~~ `cargo test` ran.",
         "Result¦All good,¦really.¦No cargo test ran.",
     );
-    check("1. First\n2. Second\n   - [x] nested\n> quoted\n\n---\n", "First¦Second¦nested¦quoted");
+    check(
+        "1. First\n2. Second\n   - [x] nested\n> quoted\n\n---\n",
+        "First¦Second¦Done: nested.¦quoted",
+    );
     check("See [the docs. Now](https://a.example/x_y).", "See the docs. Now.");
     check("| Name | Age |\n|---|:-:|\n| Rust | 11 |\n", "Name, Age,¦Rust, 11,");
     check("snake_case<br>Vec<String> &amp; 2 * 3", "snake_case Vec String & 2 * 3");
@@ -64,13 +67,81 @@ fn markup_is_not_read_out() {
 }
 
 #[test]
-fn code_addresses_ids_and_emoji_are_not_spoken() {
-    check("Run:\n```sh\nrm x. y\n\n~~~\n```\nThen rest.", "Run:¦Then rest.");
-    check("- item\n  ````\n  ```\n  code\n  ````\nEnd", "item¦End");
-    check("Open https://example.com/a?b=1. Done ✅🎉", "Open.¦Done");
-    check("Commit 4f9a2c71be03d5e8a6b1 landed.", "Commit landed.");
-    check("Id `123e4567-e89b-12d3-a456-426614174000` left.", "Id left.");
-    check("Cut off:\n```\nlet x", "Cut off:");
+fn code_addresses_and_ids_are_left_on_the_screen() {
+    check("Run:\n```sh\nrm x. y\n\n~~~\n```\nThen rest.", "Run:¦The code is on screen.¦Then rest.");
+    check("- item\n  ````\n  ```\n  code\n  ````\nEnd", "item¦The code is on screen.¦End");
+    check("Open https://example.com/a?b=1. Nice 🎉", "Open the link on screen.¦Nice");
+    check("Commit 4f9a2c71be03d5e8a6b1 landed.", "Commit shown on screen landed.");
+    check("Id `123e4567-e89b-12d3-a456-426614174000` left.", "Id shown on screen left.");
+    check("Drop toolu_01XFDUDYJgAACzvnp7VoVoYEL.", "Drop the ID on screen.");
+    check("Cut off:\n```\nlet x", "Cut off:¦The code is on screen.");
+    for kept in ["Pi is 3.14159265358979323846.", "Call getUserByIdOrNameV2.", "Use a[x]."] {
+        check(kept, kept);
+    }
+}
+
+#[test]
+fn many_things_on_the_screen_make_no_chatter() {
+    check(&"https://a.example/1\n".repeat(9), "the link on screen¦more on screen");
+    check(&"```\nx\n```\n".repeat(9), "The code is on screen.¦More on screen.");
+    check(
+        &"- 4f9a2c71be03d5e8a6b1 fix it\n".repeat(4),
+        "the ID on screen, fix it¦more on screen, fix it¦fix it¦fix it",
+    );
+    check(
+        &"See https://a.example now.\n".repeat(3),
+        "See the link on screen now.¦See the link now.¦See the link now.",
+    );
+}
+
+#[test]
+fn a_status_is_said_with_what_it_is_about() {
+    check("✅ Build\n❌ Lint", "OK: Build.¦Failed: Lint.");
+    check("✅ build ❌ lint", "OK: build. Failed: lint.");
+    check("build ✔️ lint ✖️", "build OK, lint failed.");
+    check("| Build | ✅ | ✅ |\n| Lint | ❌ | ⏳ |", "Build, OK, OK.¦Lint, failed, pending.");
+    check("- [x] one\n- [ ] two\n[X] three", "Done: one.¦To do: two.¦Done: three.");
+    check(
+        "Lint (❌)\n:x: types\n× adds\n√ divides",
+        "Lint failed.¦Failed: types.¦Failed: adds.¦OK: divides.",
+    );
+    check("❌ Failed\nDone ✅✅🎉\n0 failed ✅", "Failed.¦Done.¦0 failed OK.");
+    check("Build: ✅ Tests: ❌", "Build:¦OK, Tests:¦failed.");
+    check("Type `[x]` there", "Type [x] there");
+}
+
+#[test]
+fn added_words_are_in_the_language_of_the_reply() {
+    check(
+        "Ich habe den Fehler in der Datei behoben.\n❌ Lint\n```\nx\n```",
+        "Ich habe den Fehler¦in der Datei behoben.¦Fehlgeschlagen: Lint.¦\
+         Der Code steht auf dem Bildschirm.",
+    );
+    check("빌드 ✅\n테스트 ❌", "빌드 성공.¦테스트 실패.");
+}
+
+#[test]
+fn added_words_tell_statuses_apart_and_keep_the_callers_voice() {
+    let codes = "en ar cs de es fr hi id it ja ko nl pl pt ru sv tr uk zh fi hu el th";
+    let reply = "✅\n❌\n⚠\n[ ]\n⏳\n⏭\n🟢\n🔴\nhttps://a.b\n4f9a2c71be03d5e8a6b1\n```\n```\n```\n";
+    for code in codes.split(' ') {
+        let mut language = ReplyLanguage::new(Some(code));
+        let mut clauses = Clauses::new(language.clone()).push(reply);
+        for clause in &clauses {
+            assert_eq!(language.follow(clause), Some(code), "{clause}");
+        }
+        clauses.sort();
+        clauses.dedup();
+        assert_eq!(clauses.len(), 12, "{clauses:?}");
+    }
+}
+
+#[test]
+fn a_figure_is_not_cut_from_its_unit() {
+    check(
+        "Our new yearly hosting contract now costs us roughly $2.5 million, sadly.",
+        "Our new yearly hosting contract now costs us roughly $2.5 million,¦sadly.",
+    );
 }
 
 #[test]
@@ -79,7 +150,8 @@ fn sentences_end_in_other_scripts() {
         "好的，我来看看这个问题。测试通过了，没有错误！「真的？」是的",
         "好的，¦我来看看这个问题。¦测试通过了，没有错误！¦「真的？」¦是的",
     );
-    check("请看https://example.com的说明。", "请看 的说明。");
+    check("请看https://example.com的说明。", "请看 链接（见屏幕） 的说明。");
+    check("提交4f9a2c71be03d5e8a6b1已合并。", "提交 编号（见屏幕） 已合并。");
     check("안녕하세요. 테스트가 통과했습니다.", "안녕하세요.¦테스트가 통과했습니다.");
 }
 
@@ -107,7 +179,10 @@ fn korean_and_japanese_open_early_at_the_end_of_a_phrase() {
 #[test]
 fn operators_are_kept_and_bare_addresses_are_not() {
     check("It checks `a == b || c`.", "It checks a == b || c.");
-    check("See github.com/acme/app/pull/12, or `docs.old/a.md`.", "See,¦or docs.old/a.md.");
+    check(
+        "See github.com/acme/app/pull/12, or `docs.old/a.md`.",
+        "See the link on screen,¦or docs.old/a.md.",
+    );
 }
 
 #[test]
@@ -122,7 +197,7 @@ fn endless_text_is_released_in_bounded_clauses() {
     }
 }
 
-const PIECES: [&str; 35] = [
+const PIECES: [&str; 39] = [
     "word",
     "and",
     "the",
@@ -158,6 +233,10 @@ const PIECES: [&str; 35] = [
     "||",
     "a.io/",
     "🎉",
+    "✅",
+    "[x]",
+    "→",
+    "4f9a2c71be03d5e8a6b1",
 ];
 
 proptest! {

@@ -5,6 +5,8 @@ mod gate;
 mod hub;
 mod kokoro;
 mod languages;
+mod noise;
+mod reading;
 mod recordings;
 mod store;
 mod support;

@@ -7,8 +7,7 @@ use tokio::sync::mpsc;
 
 use crate::{context::Context, speech_engines::Speech, speech_models::SpeechModels, terminal};
 
-const NOTHING_TO_SAY: &str =
-    "there is nothing to say: the text has no words outside code blocks and links";
+const NOTHING_TO_SAY: &str = "there is nothing to say: the text has no words";
 
 pub(super) async fn run(
     context: &Context,

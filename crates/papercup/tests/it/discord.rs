@@ -235,7 +235,7 @@ mod calls {
         app.runtime.block_on(discord.bot_says("Hung up, since papercup is stopping"));
         app.runtime.block_on(discord.bot_in_voice(None));
 
-        assert_says(&transcribe(&app, answer), reply);
+        assert_says(&transcribe(&app, answer), &format!("{reply} The code is on screen."));
         assert_says(
             &transcribe(&app, briefing),
             "The work on the parser is done and ready for you",

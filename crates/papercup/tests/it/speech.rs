@@ -60,7 +60,8 @@ fn markdown_is_spoken_as_prose() {
     app.run(&["say", text, "--output", "out.wav"]).ok();
     let heard = app.run(&["transcribe", "out.wav"]).ok();
     assert!(!heard.contains("banana") && !heard.contains("example"), "{heard}");
-    assert_says(&heard, "Here is some good news. All of the tests are passing again this morning.");
+    let said = "Here is some good news. All of the tests are passing again this morning.";
+    assert_says(&heard, &format!("{said} The code is on screen."));
 }
 
 #[test]
