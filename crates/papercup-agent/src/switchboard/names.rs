@@ -15,7 +15,12 @@ impl Switchboard {
         names.extend(
             papercup_tools::project_names(&options.directories, &options.private_paths).await,
         );
-        names.retain(|name| self.redactor().redact(name) == *name);
-        names
+        // A large project has tens of thousands, and a call is under way.
+        let redactor = self.redactor().clone();
+        let without_secrets = move || {
+            names.retain(|name| redactor.redact(name) == *name);
+            names
+        };
+        tokio::task::spawn_blocking(without_secrets).await.unwrap_or_default()
     }
 }

@@ -10,6 +10,7 @@ use super::{
 const MOST_FILES: usize = 20_000;
 /// Symbols come from the files that changed last, up to this much of them.
 const MOST_BYTES: usize = 4 << 20;
+/// Symbols are added until the list is this long. Files' names always are.
 const MOST_NAMES: usize = 5_000;
 const LONGEST_NAME: usize = 48;
 
@@ -55,11 +56,13 @@ pub(super) fn gather(project: &Project) -> Vec<String> {
             file.extension().is_some_and(|kind| SOURCES.iter().any(|known| kind == *known));
         if is_source
             && bytes < MOST_BYTES
+            && names.list.len() < MOST_NAMES
             && let Ok(OpenFile { head: mut content, file }) = project.open_file(file)
             && file.take(MOST_BYTES as u64).read_to_end(&mut content).is_ok()
         {
             bytes += content.len();
-            names.extend(String::from_utf8_lossy(&content).lines().filter_map(defined_in));
+            let (text, room) = (String::from_utf8_lossy(&content), MOST_NAMES - names.list.len());
+            names.extend(text.lines().filter_map(defined_in).take(room));
         }
     }
     names.list
@@ -84,7 +87,7 @@ impl Names {
         for name in names {
             let is_sayable = (2..=LONGEST_NAME).contains(&name.len())
                 && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-            if is_sayable && self.list.len() < MOST_NAMES && self.seen.insert(name.into()) {
+            if is_sayable && self.seen.insert(name.into()) {
                 self.list.push(name.into());
             }
         }

@@ -72,6 +72,18 @@ fn no_directories_means_no_tools() {
 }
 
 #[tokio::test]
+async fn many_symbols_crowd_no_file_out_of_the_projects_names() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in ["one", "two"] {
+        let symbols: String = (0..6000).map(|index| format!("func {file}{index}()\n")).collect();
+        std::fs::write(folder.path().join(format!("{file}.go")), symbols).unwrap();
+    }
+    let names = papercup_tools::project_names(&[folder.path().into()], &[]).await;
+    assert!(["one.go", "two.go"].iter().all(|file| names.iter().any(|name| name == file)));
+    assert!(names.len() < 6000);
+}
+
+#[tokio::test]
 async fn read_numbers_lines_and_takes_a_range() {
     let disk = Disk::new();
     assert_eq!(disk.read("src/main.rs").await.unwrap(), "1\tfn main() {\n2\t    Needle();\n3\t}\n");
