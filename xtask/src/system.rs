@@ -17,8 +17,10 @@ pub(crate) const CALLS: &[&str] = &[
     "pulseaudio-utils",
 ];
 
-/// For the tests as well. `pocketsphinx-testdata` is recorded human speech.
+/// For the tests as well. `pocketsphinx-testdata` is recorded human speech in English, and
+/// `asterisk-core-sounds-fr-wav` in French.
 pub(crate) const TESTS: &[&str] = &[
+    "asterisk-core-sounds-fr-wav",
     "ffmpeg",
     "iproute2",
     "kakasi",

@@ -13,6 +13,8 @@ const MAX_WINDOW: usize = 20 * SECOND;
 const MARGIN: usize = SECOND / 2;
 /// Longer than the closure of a consonant, so that the quietest such stretch is between words.
 const PAUSE: usize = SECOND / 4;
+/// How finely the place for a cut is looked for.
+pub(crate) const CUT_STEP: usize = PAUSE / 10;
 
 /// Transcribes a recording of any length and rate: its speech,
 /// [levelled](Audio::level_speech), in windows cut at pauses.
@@ -92,11 +94,15 @@ fn first_cut(speech: &[f32]) -> usize {
     }
     // The rest keeps more than its margin, or it would be a window without words.
     let latest = MAX_WINDOW.min(speech.len() - 4 * MARGIN);
-    (MAX_WINDOW / 2..latest)
-        .step_by(PAUSE / 10)
+    quietest(speech, (MAX_WINDOW / 2..latest).step_by(CUT_STEP)).unwrap_or(latest)
+}
+
+/// The quietest of `moments`, which must keep clear of the ends of `speech`.
+pub(crate) fn quietest(speech: &[f32], moments: impl Iterator<Item = usize>) -> Option<usize> {
+    moments
         .map(|cut| (cut, power(&speech[cut - PAUSE / 2..cut + PAUSE / 2])))
         .min_by(|a, b| a.1.total_cmp(&b.1))
-        .map_or(latest, |(cut, _)| cut)
+        .map(|(cut, _)| cut)
 }
 
 fn power(samples: &[f32]) -> f32 {

@@ -33,7 +33,7 @@ impl Calls {
         let models = SpeechModels::new(settings)?;
         let budget = context.lazy_budget()?;
         Ok(Self {
-            ears: Ears::new(&models, &budget)?,
+            ears: Ears::new(&models, &budget, context.spoken_languages())?,
             speech: Speech::new(&models, &budget)?,
             models,
             realtime: realtime(settings)?,

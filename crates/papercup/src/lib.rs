@@ -9,6 +9,8 @@ mod calls;
 mod commands;
 mod context;
 mod desk;
+#[cfg(feature = "voice")]
+mod languages;
 mod log;
 mod plain_chat;
 mod project;

@@ -1,6 +1,9 @@
 //! What hears and what speaks: a server where one is set, and the local models, loaded on first use.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures_util::{
@@ -16,10 +19,14 @@ use papercup_speech::{
 use tokio::sync::mpsc;
 
 use crate::{
+    languages::SpokenLanguages,
     speech_budget::LazyBudget,
     speech_models::SpeechModels,
     speech_servers::{self, Served},
 };
+
+/// The language of a shorter utterance is too unsure to be remembered.
+const SHORTEST_REMEMBERED: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct Ears {
@@ -30,12 +37,17 @@ pub(crate) struct Ears {
 
 impl Ears {
     /// Checks the settings, and loads nothing yet.
-    pub(crate) fn new(models: &SpeechModels, budget: &LazyBudget) -> Result<Self> {
+    pub(crate) fn new(
+        models: &SpeechModels,
+        budget: &LazyBudget,
+        languages: SpokenLanguages,
+    ) -> Result<Self> {
         let whisper = Lazy::new(models, |models| async move { models.whisper().await });
+        let local = Arc::new(LocalEars { whisper: whisper.clone(), languages: languages.into() });
         let served = speech_servers::transcriber(&models.settings)?;
         let transcriber: Arc<dyn Transcriber> = match &served {
-            Some(served) => Arc::new(Fallback::new(served.metered(budget), whisper.clone())),
-            None => whisper.clone(),
+            Some(served) => Arc::new(Fallback::new(served.metered(budget), local)),
+            None => local,
         };
         Ok(Self { whisper, served, transcriber })
     }
@@ -140,10 +152,22 @@ impl<T: Send + Sync + 'static> Lazy<T> {
     }
 }
 
+/// Whisper, with the languages that the user speaks.
+struct LocalEars {
+    whisper: Arc<Lazy<Whisper>>,
+    languages: Arc<SpokenLanguages>,
+}
+
 #[async_trait]
-impl Transcriber for Lazy<Whisper> {
+impl Transcriber for LocalEars {
     async fn transcribe_with(&self, audio: Audio, hints: &Hints) -> speech::Result<Transcript> {
-        self.get().await?.transcribe_with(audio, hints).await
+        let whisper = self.whisper.get().await?.expecting(&self.languages.expected().await);
+        let is_telling = !hints.is_early && audio.duration() >= SHORTEST_REMEMBERED;
+        let transcript = whisper.transcribe_with(audio, hints).await?;
+        if is_telling && let Some(code) = &transcript.language {
+            self.languages.heard(code).await;
+        }
+        Ok(transcript)
     }
 
     fn takes_drafts(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Tells what was said from what the model made up.
 
+use super::names::is_in_word;
 use super::vocabulary::{Token, Vocabulary};
 use crate::Transcript;
 use crate::sound_tags::{has_words, without_sound_tags};
@@ -26,10 +27,15 @@ impl Hypothesis {
         Transcript { text, language, may_be_cut_off: self.may_be_cut_off() }
     }
 
-    /// The text of each token, and its probability.
-    pub(super) fn pieces(&self, vocabulary: &Vocabulary) -> Vec<(String, f32)> {
-        let piece = |(&token, score): (&Token, &f32)| (vocabulary.text(&[token]), score.exp());
-        self.tokens.iter().zip(&self.scores).map(piece).collect()
+    /// The words that have a token which the model thought less likely than not.
+    pub(super) fn doubted_words(&self, vocabulary: &Vocabulary) -> Vec<String> {
+        let mut letters = Vec::new();
+        for (&token, score) in self.tokens.iter().zip(&self.scores) {
+            letters.extend(vocabulary.text(&[token]).chars().map(|it| (it, score.exp() < 0.5)));
+        }
+        let words = letters.split(|&(letter, _)| !is_in_word(letter));
+        let doubted = words.filter(|word| word.iter().any(|&(_, is_doubted)| is_doubted));
+        doubted.map(|word| word.iter().map(|&(letter, _)| letter).collect()).collect()
     }
 
     pub(super) fn log_probability(&self) -> f32 {

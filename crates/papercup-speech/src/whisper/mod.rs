@@ -7,12 +7,14 @@ mod decoder;
 mod dense;
 mod encoder;
 mod hypothesis;
+mod language;
 mod math;
 mod model;
 mod names;
 mod narrow;
 mod passage;
 mod search;
+mod timeline;
 mod utterance;
 mod vocabulary;
 mod weights;
@@ -24,9 +26,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use papercup_audio::{Audio, SampleRate};
 
+use self::language::Languages;
 use self::model::Model;
 use self::utterance::Utterance;
-use self::vocabulary::Token;
 use crate::job::Job;
 use crate::recording::speech_samples;
 use crate::{
@@ -54,8 +56,7 @@ impl Default for WhisperOptions {
 #[derive(Clone)]
 pub struct Whisper {
     model: Arc<Model>,
-    /// Those to choose from. Never empty.
-    languages: Arc<[(String, Token)]>,
+    languages: Languages,
 }
 
 impl fmt::Debug for Whisper {
@@ -70,9 +71,9 @@ impl Whisper {
         let model = cache::load(store, &options.model).await?;
         let all = &model.vocabulary.languages;
         let languages = match options.language {
-            None => all.as_slice().into(),
+            None => Languages::new(all),
             Some(code) => match all.iter().find(|(known, _)| known.eq_ignore_ascii_case(&code)) {
-                Some(language) => [language.clone()].into(),
+                Some(language) => Languages::new(std::slice::from_ref(language)),
                 None => {
                     let mut known: Vec<&str> = all.iter().map(|(code, _)| code.as_str()).collect();
                     known.sort_unstable();
@@ -84,34 +85,12 @@ impl Whisper {
         Ok(Self { model: Arc::new(model), languages })
     }
 
-    fn language_token(&self, code: Option<&str>) -> Option<Token> {
-        self.languages.iter().find(|(known, _)| Some(known.as_str()) == code).map(|found| found.1)
+    /// The same model, for a speaker who uses each language as often as its code occurs in `spoken`.
+    /// An accent then does not pass for another language, and clear speech in any is still detected.
+    #[must_use]
+    pub fn expecting(&self, spoken: &[String]) -> Self {
+        Self { model: self.model.clone(), languages: self.languages.used_as_in(spoken) }
     }
-
-    /// The language to assume until it is detected.
-    fn likely_language(&self, usual: Option<&str>) -> Token {
-        self.language_token(usual).unwrap_or(self.languages[0].1)
-    }
-
-    /// Picks the language of `samples` from the scores of all tokens. The `usual` one has a lead.
-    fn language_chooser(
-        &self,
-        usual: Option<&str>,
-        samples: &[f32],
-    ) -> impl Fn(&[f32]) -> Token + Sync {
-        let (usual, lead) = (self.language_token(usual), lead_of_usual_language(samples));
-        move |scores| {
-            let lead = |token| if Some(token) == usual { lead } else { 0.0 };
-            let scores = self.languages.iter().map(|&(_, token)| scores[token] + lead(token));
-            self.languages[search::best(scores)].1
-        }
-    }
-}
-
-/// By how much, as a log of odds, another language must beat the one that was spoken last. A word
-/// or two say little about their language, and a sentence says much.
-fn lead_of_usual_language(samples: &[f32]) -> f32 {
-    (6.0 - 1.5 * SampleRate::SPEECH.duration_of(samples.len()).as_secs_f32()).max(1.5)
 }
 
 #[async_trait]

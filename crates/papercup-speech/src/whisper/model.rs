@@ -12,6 +12,7 @@ use super::checkpoint::{CONFIG, TOKENIZER};
 use super::decoder::{Decoder, MAX_TOKENS};
 use super::encoder::Encoder;
 use super::hypothesis::Hypothesis;
+use super::language::Detection;
 use super::math::HEAD;
 use super::search::{choices, generate};
 use super::vocabulary::{Token, Vocabulary};
@@ -89,7 +90,7 @@ impl Model {
         heard: &Heard,
         prompt: &[Token],
         earlier: &Hypothesis,
-        choose: impl Fn(&[f32]) -> Token + Sync,
+        choose: impl Fn(&[f32]) -> Detection + Sync,
     ) -> Result<Hypothesis> {
         let (vocabulary, end) = (&self.vocabulary, self.vocabulary.end);
         let mut sequence = self.decoder.start(job, &heard.decoder, &heard.bias);
@@ -103,10 +104,10 @@ impl Model {
         let (mut hypothesis, mut checked) = sequence.feed(&fed, &scored, |logits, row_len| {
             let (first, rest) = logits.split_at_mut(row_len);
             let first = LogSoftmax::new_mut(first).dispatch();
-            let language = choose(first);
+            let Detection { language, clarity } = choose(first);
             let hypothesis = Hypothesis {
                 language,
-                language_probability: first[language].exp(),
+                language_probability: clarity,
                 no_speech_probability: first[vocabulary.no_speech].exp(),
                 ..Hypothesis::default()
             };
@@ -121,6 +122,19 @@ impl Model {
         (hypothesis.tokens, hypothesis.scores) =
             generate(&mut sequence, checked, draft, end, limit)?;
         Ok(hypothesis)
+    }
+
+    /// The log probability of every token in the language's place, judged by these `samples` alone.
+    pub(super) fn opening_scores(
+        &self,
+        job: &Job,
+        heard: &Heard,
+        samples: Range<usize>,
+    ) -> Result<Vec<f32>> {
+        let bias = heard.window.bias_within(samples);
+        let mut sequence = self.decoder.start(job, &heard.decoder, &bias);
+        let read = |logits: &mut [f32], _| LogSoftmax::new_mut(logits).dispatch().to_vec();
+        sequence.feed(&[self.vocabulary.start], &[0], read)
     }
 }
 

@@ -2,11 +2,13 @@
 //!
 //! Whisper reads a sentence best in its context, but often leaves out one that is repeated or in
 //! another voice. So the passage is decoded whole, and then the first words of each utterance are
-//! decoded alone. If the whole lacks them, the passage is divided there.
+//! decoded alone. If the whole lacks them, the passage is divided there. It is also divided
+//! where the language changes.
 
 use super::Whisper;
 use super::hypothesis::Hypothesis;
 use super::model::Heard;
+use super::timeline::{Change, Scorer, Timeline};
 use super::utterance::has_voice;
 use crate::job::Job;
 use crate::recording::{SECOND, speech_spans};
@@ -29,15 +31,46 @@ pub(super) fn transcribe(
     samples: &[f32],
     usual: Option<&str>,
 ) -> Result<Transcript> {
+    transcribe_part(whisper, job, samples, usual, None)
+}
+
+/// `earlier` is the change of language at which `samples` were cut off, if they were.
+fn transcribe_part(
+    whisper: &Whisper,
+    job: &Job,
+    samples: &[f32],
+    usual: Option<&str>,
+    earlier: Option<Change>,
+) -> Result<Transcript> {
     if !has_voice(samples) {
         return Ok(Transcript::default());
     }
     let (model, mut heard) = (&whisper.model, Heard::default());
     model.listen(job, samples, false, &mut heard)?;
-    let guess = Hypothesis { language: whisper.likely_language(usual), ..Hypothesis::default() };
-    let whole = model.decode(job, &heard, &[], &guess, whisper.language_chooser(usual, samples))?;
+    let scorer = Scorer { whisper, job, heard: &heard };
+    if let Some(change) = Timeline::of(&scorer, samples)?.change(&scorer, samples, earlier)? {
+        return in_two_languages(whisper, job, samples, usual, change);
+    }
+    let guess =
+        Hypothesis { language: whisper.languages.likeliest(usual), ..Hypothesis::default() };
+    let whole =
+        model.decode(job, &heard, &[], &guess, whisper.languages.chooser(usual, samples))?;
     let whole = whole.transcript(&model.vocabulary);
     Ok(recover_omission(whisper, job, samples, usual, &mut heard, &whole)?.unwrap_or(whole))
+}
+
+/// Transcribes each side of `change` by itself.
+pub(super) fn in_two_languages(
+    whisper: &Whisper,
+    job: &Job,
+    samples: &[f32],
+    usual: Option<&str>,
+    change: Change,
+) -> Result<Transcript> {
+    let (before, after) = samples.split_at(change.at);
+    let mut whole = transcribe_part(whisper, job, before, usual, Some(change))?;
+    whole.append(transcribe_part(whisper, job, after, usual, Some(change))?);
+    Ok(whole)
 }
 
 /// A transcript in two parts, if `whole` leaves out an utterance of what was `heard`.
@@ -52,10 +85,20 @@ pub(super) fn recover_omission(
     let Some(cut) = cut_at_omission(whisper, job, samples, heard, whole)? else {
         return Ok(None);
     };
+    let whisper = &Whisper { languages: whisper.languages.for_fragment(), ..whisper.clone() };
+    let usual = whole.language.as_deref().or(usual);
     let mut first = transcribe(whisper, job, &samples[..cut], usual)?;
-    let second = transcribe(whisper, job, &samples[cut..], first.language.as_deref().or(usual))?;
-    first.append(second);
-    Ok(Some(first))
+    first.append(transcribe(whisper, job, &samples[cut..], usual)?);
+    Ok(adds_to(&first.text, &whole.text).then_some(first))
+}
+
+/// Whether `divided` is `whole` with more words. If it has other words instead, nothing was left
+/// out: halting speech is heard worse in pieces.
+fn adds_to(divided: &str, whole: &str) -> bool {
+    let [divided, whole] = [divided, whole].map(letters_of);
+    let added = divided.len().saturating_sub(whole.len());
+    let edits = strsim::levenshtein(&String::from_iter(&divided), &String::from_iter(&whole));
+    added > 2 * (edits - added) + 1
 }
 
 /// Whether `later` has about the first words of `earlier`, and is longer.
@@ -82,14 +125,15 @@ fn cut_at_omission(
         return Ok(None);
     }
     let (model, language) = (&whisper.model, whole.language.as_deref());
-    let guess = Hypothesis { language: whisper.likely_language(language), ..Hypothesis::default() };
+    let guess =
+        Hypothesis { language: whisper.languages.likeliest(language), ..Hypothesis::default() };
     let letters = letters_of(&whole.text);
     let mut unmatched = &letters[..];
     let edges = [&[0], &pauses[..], &[samples.len()]].concat();
     for (utterance, &[start, end]) in utterances.iter().zip(edges.array_windows()) {
         // Given more tokens than the utterance has, the model repeats it or makes up a sequel.
         heard.focus(start..end, (utterance.len() / SAMPLES_PER_TOKEN).clamp(3, OPENING_TOKENS));
-        let choose = whisper.language_chooser(language, &samples[start..end]);
+        let choose = whisper.languages.chooser(language, &samples[start..end]);
         let opening = model.decode(job, heard, &[], &guess, choose)?.transcript(&model.vocabulary);
         let rest = match opening.text.as_str() {
             // Amid other speech, the model may find no words where it would alone.

@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use super::hypothesis::Hypothesis;
+use super::language::Detection;
 use super::model::Heard;
-use super::{Whisper, names, passage};
+use super::names::{self, Familiarity};
+use super::timeline::{Scorer, Timeline};
+use super::{Whisper, passage};
 use crate::job::Job;
 use crate::recording::SECOND;
 use crate::{Earshot, GateOptions, Hints, Result, SpeechGate, Transcript};
@@ -24,6 +27,7 @@ pub(super) struct Utterance {
     /// The words and the number of samples at the last pause.
     at_pause: Option<(String, usize)>,
     has_lost_words: bool,
+    timeline: Timeline,
 }
 
 impl Utterance {
@@ -34,8 +38,19 @@ impl Utterance {
         samples: &[f32],
         hints: &Hints,
     ) -> Result<Transcript> {
+        let usual = hints.language.as_deref();
+        let scorer = Scorer { whisper, job, heard: &self.heard };
+        if !hints.is_early
+            && let Some(change) = self.timeline.change(&scorer, samples, None)?
+        {
+            return passage::in_two_languages(whisper, job, samples, usual, change);
+        }
         let transcript = self.decode(whisper, job, samples, hints)?;
         if hints.is_early {
+            // Only drafts score languages, since nobody waits for them.
+            if self.has_voice {
+                self.timeline.extend(&Scorer { whisper, job, heard: &self.heard }, samples)?;
+            }
             return Ok(transcript);
         }
         // Looking for an omission delays the reply, so it takes a sign of one.
@@ -48,7 +63,7 @@ impl Utterance {
         if !self.has_lost_words {
             return Ok(transcript);
         }
-        let (usual, heard) = (hints.language.as_deref(), &mut self.heard);
+        let heard = &mut self.heard;
         let recovered =
             passage::recover_omission(whisper, job, samples, usual, heard, &transcript)?;
         self.has_lost_words = recovered.is_some();
@@ -71,8 +86,8 @@ impl Utterance {
         model.listen(job, samples, hints.is_early, &mut self.heard)?;
 
         let usual = hints.language.as_deref();
-        let likeliest = whisper.language_chooser(usual, samples);
-        let language = whisper.likely_language(usual);
+        let likeliest = whisper.languages.chooser(usual, samples);
+        let language = whisper.languages.likeliest(usual);
         let plain = self.hypothesis.get_or_insert(Hypothesis { language, ..Hypothesis::default() });
         *plain = model.decode(job, &self.heard, &[], plain, likeliest)?;
         let transcript = plain.transcript(vocabulary);
@@ -80,22 +95,22 @@ impl Utterance {
             return Ok(transcript);
         }
 
-        let names = names::sounding_like(&plain.pieces(vocabulary), &hints.names, |word| {
-            vocabulary.is_one_token(word)
-        });
-        let spelt_right =
-            |heard: &Transcript| names.iter().filter(|name| heard.text.contains(*name)).count();
-        if spelt_right(&transcript) == names.len() {
-            return Ok(transcript);
-        }
-        let prompted = model
-            .decode(job, &self.heard, &vocabulary.prompt(&names), plain, |_| plain.language)?;
-        if prompted.log_probability() < plain.log_probability() - LEEWAY_FOR_NAMES {
-            return Ok(transcript);
-        }
-        let prompted = prompted.transcript(vocabulary);
-        // A prompt that brings in no name can only have done harm.
-        Ok(if spelt_right(&prompted) > spelt_right(&transcript) { prompted } else { transcript })
+        let doubted = plain.doubted_words(vocabulary);
+        let familiarity = |word: &str| match word {
+            _ if vocabulary.is_common(word) => Familiarity::Common,
+            _ if doubted.iter().any(|doubted| doubted == word) => Familiarity::Doubted,
+            _ => Familiarity::Rare,
+        };
+        let hear_with = |names: &[&str]| {
+            let prompt = vocabulary.prompt(names);
+            let (language, clarity) = (plain.language, plain.language_probability);
+            let same_language = |_: &[f32]| Detection { language, clarity };
+            let prompted = model.decode(job, &self.heard, &prompt, plain, same_language)?;
+            let fits = prompted.log_probability() >= plain.log_probability() - LEEWAY_FOR_NAMES;
+            Ok(if fits { prompted.transcript(vocabulary).text } else { String::new() })
+        };
+        let text = names::respell(&transcript.text, &hints.names, familiarity, hear_with)?;
+        Ok(Transcript { text, ..transcript })
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) struct Vocabulary {
     /// Codes and tokens, English first.
     pub(super) languages: Vec<(String, Token)>,
     previous: Token,
-    start: Token,
+    pub(super) start: Token,
     transcribe: Token,
     no_timestamps: Token,
     is_multilingual: bool,
@@ -110,8 +110,11 @@ impl Vocabulary {
         [self.previous].into_iter().chain(tokens).take(MOST_PROMPT_TOKENS).collect()
     }
 
-    pub(super) fn is_one_token(&self, word: &str) -> bool {
-        self.merge(&format!(" {}", word.to_lowercase())).len() == 1
+    /// Whether `word`, or its stem, is so common that it has a token of its own.
+    pub(super) fn is_common(&self, word: &str) -> bool {
+        let word = format!(" {}", word.to_lowercase());
+        let stems = ["s", "ed", "ing"].into_iter().filter_map(|ending| word.strip_suffix(ending));
+        stems.chain([word.as_str()]).any(|stem| self.merge(stem).len() == 1)
     }
 
     /// Byte-pair encoding, in which a token's number is also the rank of its merge.

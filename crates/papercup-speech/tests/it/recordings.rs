@@ -131,6 +131,17 @@ async fn a_sentence_that_is_repeated_or_in_another_voice_is_not_left_out() {
 }
 
 #[tokio::test]
+async fn halting_speech_is_not_broken_into_fragments() {
+    let speech = cold_hearted();
+    let halting: Vec<f32> = speech
+        .chunks(SECOND * 3 / 4)
+        .flat_map(|piece| [piece, &[0.0; SECOND / 2]].concat())
+        .collect();
+    let heard = hear(&[halting]).await;
+    assert!(heard.contains("cold hearted and rather selfish"), "{heard}");
+}
+
+#[tokio::test]
 async fn quiet_noise_gives_no_words_alone_or_between_sentences() {
     for (name, noise) in noises() {
         let quiet = [silence(1), scaled(&noise, 0.003), silence(1)].concat();

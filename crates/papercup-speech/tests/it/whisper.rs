@@ -105,8 +105,11 @@ async fn drafts_end_in_the_same_words_even_if_one_was_abandoned() {
 async fn a_projects_names_are_spelt_its_way_and_other_words_are_left_alone() {
     let mut hints = Hints::default();
     hints.names = ["ill_timed", "ToolRunner", "young", "tokio"].map(String::from).into();
-    let spoken =
-        piper().await.synthesize("Does the tool runner drop any names?").await.expect("speech");
+    let spoken = piper()
+        .await
+        .synthesize("Does the tool runner function drop any names?")
+        .await
+        .expect("speech");
     assert!(!hear(small().await, spoken.clone()).await.text.contains("ToolRunner"));
     let heard = small().await.transcribe_with(spoken, &hints).await.expect("a transcript");
     assert!(heard.text.contains("ToolRunner"), "{heard:?}");
@@ -181,5 +184,70 @@ async fn a_turn_that_goes_on_after_a_pause_keeps_both_of_its_parts() {
         let whole = audio([young_man(), sequel].concat());
         let heard = words(&whisper.transcribe_with(whole, &hints).await.expect("words").text);
         assert!(heard.starts_with("he was not") && heard.matches(said).count() == count, "{heard}");
+    }
+}
+
+/// A prompt from Debian's `asterisk-core-sounds-fr-wav`.
+fn french(name: &str) -> Vec<f32> {
+    let path = format!("/usr/share/asterisk/sounds/fr_CA_f_June/{name}.wav");
+    file::read(path, SampleRate::SPEECH).expect("run `cargo xtask setup`").samples
+}
+
+#[tokio::test]
+async fn the_speakers_languages_settle_doubt_and_not_a_clear_sentence() {
+    let (word, sentence) = (french("vm-received"), french("conf-onlyperson"));
+    for (spoken, speech, wanted) in [
+        ("en", &word, "en"),
+        ("en fr", &word, "fr"),
+        ("en", &sentence, "fr"),
+        ("fr", &young_man(), "en"),
+    ] {
+        let codes: Vec<String> = spoken.split(' ').map(Into::into).collect();
+        let heard = hear(&small().await.expecting(&codes), audio(speech.clone())).await;
+        assert_eq!(heard.language.as_deref(), Some(wanted), "{spoken}: {heard:?}");
+    }
+}
+
+#[tokio::test]
+async fn sentences_in_two_languages_with_no_pause_between_are_both_heard() {
+    let trimmed = |samples: Vec<f32>| {
+        let loud = |sample: &f32| sample.abs() > 0.03;
+        let (start, end) = (samples.iter().position(loud), samples.iter().rposition(loud));
+        samples[start.expect("sound")..end.expect("sound")].to_vec()
+    };
+    let (english, french) = (trimmed(young_man()), trimmed(french("conf-onlyperson")));
+    let whisper = small().await.expecting(&["en".into()]);
+    for [first, second] in [[&english, &french], [&french, &english]] {
+        let speech = [first, &[0.0; SECOND / 20][..], second].concat();
+        let recorded = transcribe_recording(&whisper, audio(speech.clone())).await;
+
+        let mut hints = Hints::default();
+        (hints.draft, hints.is_early) = (Some(Draft::default()), true);
+        for end in (SECOND..speech.len()).step_by(SECOND) {
+            whisper.transcribe_with(audio(speech[..end].to_vec()), &hints).await.expect("a draft");
+        }
+        hints.is_early = false;
+        let in_a_call = whisper.transcribe_with(audio(speech), &hints).await;
+        for heard in [recorded, in_a_call].map(|heard| words(&heard.expect("words").text)) {
+            let said = ["he was not an ill disposed young man", "le seul participant"];
+            assert!(said.iter().all(|words| heard.contains(words)), "{heard}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_files_name_is_found_by_its_sound_and_a_command_stays_words() {
+    let mut hints = Hints::default();
+    hints.names = ["routes.go", "RunGoTest", "TestGenerate", "hostName"].map(String::from).into();
+    for (said, has_file) in [
+        ("What is in routes dot go?", true),
+        ("Create a file called rates dot go.", false),
+        ("Run go test dash run Test Generate.", false),
+        ("What is the host name of that machine?", false),
+    ] {
+        let speech = piper().await.synthesize(said).await.expect("speech");
+        let heard = small().await.transcribe_with(speech, &hints).await.expect("a transcript").text;
+        let found: Vec<_> = hints.names.iter().filter(|name| heard.contains(*name)).collect();
+        assert_eq!(found, Vec::from_iter(has_file.then_some("routes.go")), "{heard}");
     }
 }

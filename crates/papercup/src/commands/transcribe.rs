@@ -11,7 +11,8 @@ use crate::{context::Context, speech_engines::Ears, speech_models::SpeechModels,
 
 /// A file that cannot be read gets an empty line, so that the lines still match the files.
 pub(super) async fn run(context: &Context, files: Vec<PathBuf>) -> Result<ExitCode> {
-    let ears = Ears::new(&SpeechModels::new(&context.settings)?, &context.lazy_budget()?)?;
+    let models = SpeechModels::new(&context.settings)?;
+    let ears = Ears::new(&models, &context.lazy_budget()?, context.spoken_languages().read_only())?;
     let mut all_read = true;
     for path in &files {
         match read(path).await {

@@ -179,7 +179,7 @@ fn in_a_room_with_a_loud_echo_it_does_not_answer_itself() {
 fn the_locale_and_earlier_calls_settle_a_word_of_doubtful_language() {
     let french = |name| format!("/usr/share/asterisk/sounds/fr_CA_f_June/{name}.wav");
     let is_french =
-        |app: &App| words(&app.run(&["transcribe", &french("vm-received")]).ok()) == "reçu";
+        |app: &App| words(&app.run(&["transcribe", &french("queue-seconds")]).ok()) == "seconde";
     let mut app = App::with_api().with_speech();
     app.model.otherwise(Reply::text("Done."));
     app.sandbox.set("LC_ALL", "fr_CA.UTF-8");
