@@ -164,7 +164,10 @@ impl Transcriber for LocalEars {
         let whisper = self.whisper.get().await?.expecting(&self.languages.expected().await);
         let is_telling = !hints.is_early && audio.duration() >= SHORTEST_REMEMBERED;
         let transcript = whisper.transcribe_with(audio, hints).await?;
-        if is_telling && let Some(code) = &transcript.language {
+        if is_telling
+            && !transcript.may_be_cut_off
+            && let Some(code) = &transcript.language
+        {
             self.languages.heard(code).await;
         }
         Ok(transcript)

@@ -1,5 +1,6 @@
 //! Tells what was said from what the model made up.
 
+use super::language::Rival;
 use super::names::is_in_word;
 use super::vocabulary::{Token, Vocabulary};
 use crate::Transcript;
@@ -10,6 +11,7 @@ use crate::sound_tags::{has_words, without_sound_tags};
 pub(super) struct Hypothesis {
     pub(super) tokens: Vec<Token>,
     pub(super) language: Token,
+    pub(super) rival: Option<Rival>,
     pub(super) language_probability: f32,
     pub(super) no_speech_probability: f32,
     /// The log of the probability of each token, and of the end.
@@ -42,6 +44,10 @@ impl Hypothesis {
         self.scores.iter().sum()
     }
 
+    pub(super) fn mean_score(&self) -> f32 {
+        self.log_probability() / self.scores.len() as f32
+    }
+
     /// Speech that breaks off leaves the model unsure of its last word, the mark after that, and
     /// the end. Of a word or two it is unsure anyway.
     fn may_be_cut_off(&self) -> bool {
@@ -51,8 +57,7 @@ impl Hypothesis {
 
     /// A slurred "yes" can score 0.7 for no speech, as noise does, but it still has a language.
     fn is_invented(&self) -> bool {
-        let mean = self.log_probability() / self.scores.len() as f32;
-        let is_guess = self.language_probability < 0.2 || mean < -1.5;
+        let is_guess = self.language_probability < 0.2 || self.mean_score() < -1.5;
         self.no_speech_probability > if is_guess { 0.6 } else { 0.8 }
     }
 }

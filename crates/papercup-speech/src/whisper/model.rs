@@ -12,7 +12,7 @@ use super::checkpoint::{CONFIG, TOKENIZER};
 use super::decoder::{Decoder, MAX_TOKENS};
 use super::encoder::Encoder;
 use super::hypothesis::Hypothesis;
-use super::language::Detection;
+use super::language::{Detection, Rival};
 use super::math::HEAD;
 use super::search::{choices, generate};
 use super::vocabulary::{Token, Vocabulary};
@@ -20,6 +20,11 @@ use super::weights::Weights;
 use super::window::Window;
 use crate::Result;
 use crate::job::Job;
+
+/// A clear sentence in its own language has a mean log probability well above this.
+const GARBLED: f32 = -0.5;
+/// And Whisper is at least this sure of its language.
+const CLEAR: f32 = 0.8;
 
 /// The parts of `config.json` that differ between sizes.
 #[derive(Deserialize)]
@@ -104,9 +109,10 @@ impl Model {
         let (mut hypothesis, mut checked) = sequence.feed(&fed, &scored, |logits, row_len| {
             let (first, rest) = logits.split_at_mut(row_len);
             let first = LogSoftmax::new_mut(first).dispatch();
-            let Detection { language, clarity } = choose(first);
+            let Detection { language, rival, clarity } = choose(first);
             let hypothesis = Hypothesis {
                 language,
+                rival,
                 language_probability: clarity,
                 no_speech_probability: first[vocabulary.no_speech].exp(),
                 ..Hypothesis::default()
@@ -122,6 +128,31 @@ impl Model {
         (hypothesis.tokens, hypothesis.scores) =
             generate(&mut sequence, checked, draft, end, limit)?;
         Ok(hypothesis)
+    }
+
+    /// Decodes in the rival language if the words of `first` show that its own was wrong. Accented
+    /// speech comes out garbled in another language, and foreign speech as a tag such as "[Spanish]".
+    pub(super) fn reconsider(
+        &self,
+        job: &Job,
+        heard: &Heard,
+        first: Hypothesis,
+    ) -> Result<Hypothesis> {
+        let clarity = first.language_probability;
+        let decode_in = |language| {
+            let guess = Hypothesis { language, ..Hypothesis::default() };
+            self.decode(job, heard, &[], &guess, Detection::settled(language, clarity))
+        };
+        let is_wordless = |it: &Hypothesis| it.transcript(&self.vocabulary).text.is_empty();
+        match first.rival {
+            Some(Rival::Familiar(language)) if first.mean_score() < GARBLED => {
+                let second = decode_in(language)?;
+                let is_better = clarity < CLEAR || second.mean_score() > first.mean_score();
+                Ok(if is_better && !is_wordless(&second) { second } else { first })
+            }
+            Some(Rival::Overruled(language)) if is_wordless(&first) => decode_in(language),
+            _ => Ok(first),
+        }
     }
 
     /// The log probability of every token in the language's place, judged by these `samples` alone.

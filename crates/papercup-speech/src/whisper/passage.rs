@@ -55,7 +55,7 @@ fn transcribe_part(
         Hypothesis { language: whisper.languages.likeliest(usual), ..Hypothesis::default() };
     let whole =
         model.decode(job, &heard, &[], &guess, whisper.languages.chooser(usual, samples))?;
-    let whole = whole.transcript(&model.vocabulary);
+    let whole = model.reconsider(job, &heard, whole)?.transcript(&model.vocabulary);
     Ok(recover_omission(whisper, job, samples, usual, &mut heard, &whole)?.unwrap_or(whole))
 }
 
@@ -85,7 +85,6 @@ pub(super) fn recover_omission(
     let Some(cut) = cut_at_omission(whisper, job, samples, heard, whole)? else {
         return Ok(None);
     };
-    let whisper = &Whisper { languages: whisper.languages.for_fragment(), ..whisper.clone() };
     let usual = whole.language.as_deref().or(usual);
     let mut first = transcribe(whisper, job, &samples[..cut], usual)?;
     first.append(transcribe(whisper, job, &samples[cut..], usual)?);

@@ -90,6 +90,9 @@ impl Utterance {
         let language = whisper.languages.likeliest(usual);
         let plain = self.hypothesis.get_or_insert(Hypothesis { language, ..Hypothesis::default() });
         *plain = model.decode(job, &self.heard, &[], plain, likeliest)?;
+        if !hints.is_early {
+            *plain = model.reconsider(job, &self.heard, plain.clone())?;
+        }
         let transcript = plain.transcript(vocabulary);
         if hints.is_early || transcript.text.is_empty() {
             return Ok(transcript);
@@ -98,13 +101,14 @@ impl Utterance {
         let doubted = plain.doubted_words(vocabulary);
         let familiarity = |word: &str| match word {
             _ if vocabulary.is_common(word) => Familiarity::Common,
-            _ if doubted.iter().any(|doubted| doubted == word) => Familiarity::Doubted,
+            _ if doubted.iter().any(|it| it == word) && !vocabulary.is_compound(word) => {
+                Familiarity::Doubted
+            }
             _ => Familiarity::Rare,
         };
         let hear_with = |names: &[&str]| {
             let prompt = vocabulary.prompt(names);
-            let (language, clarity) = (plain.language, plain.language_probability);
-            let same_language = |_: &[f32]| Detection { language, clarity };
+            let same_language = Detection::settled(plain.language, plain.language_probability);
             let prompted = model.decode(job, &self.heard, &prompt, plain, same_language)?;
             let fits = prompted.log_probability() >= plain.log_probability() - LEEWAY_FOR_NAMES;
             Ok(if fits { prompted.transcript(vocabulary).text } else { String::new() })

@@ -117,6 +117,13 @@ impl Vocabulary {
         stems.chain([word.as_str()]).any(|stem| self.merge(stem).len() == 1)
     }
 
+    /// Whether `word` is two common ones run together, as Whisper sometimes writes them.
+    pub(super) fn is_compound(&self, word: &str) -> bool {
+        let mut splits =
+            (2..word.len().saturating_sub(1)).filter_map(|at| word.split_at_checked(at));
+        splits.any(|(first, second)| self.is_common(first) && self.is_common(second))
+    }
+
     /// Byte-pair encoding, in which a token's number is also the rank of its merge.
     fn merge(&self, piece: &str) -> Vec<Token> {
         let sorted = self.sorted.get_or_init(|| {

@@ -146,7 +146,8 @@ mod tests {
             _ if word.len() > 4 && names.iter().any(|name| name == word) => Familiarity::Rare,
             _ => Familiarity::Common,
         };
-        respell(text, &names, familiarity, |prompt| Ok(prompt.join(" "))).expect("words")
+        respell(text, &names, familiarity, |prompt| Ok(format!("{text} {}", prompt.join(" "))))
+            .expect("words")
     }
 
     #[test]
