@@ -55,13 +55,23 @@ impl Audio {
     ///
     /// Speech at an ordinary level and noise alone stay as they are.
     pub fn level_speech(&mut self) {
+        self.level_with(|frames| choose_gains(frames, 1.0));
+    }
+
+    /// Like [`level_speech`](Self::level_speech), but with one gain for all of it, which the loudest
+    /// speech sets. So a distant voice stays distant, as it would on a microphone.
+    pub fn level_loudest_speech(&mut self) {
+        self.level_with(choose_one_gain);
+    }
+
+    fn level_with(&mut self, choose_gains: impl FnOnce(&mut [Frame])) {
         for sample in &mut self.samples {
             *sample = if sample.abs() <= LARGEST_SAMPLE { *sample } else { 0.0 };
         }
         let frame_len = self.rate.samples_in(FRAME);
         let mut frames = measure(&self.samples, frame_len);
         mark_syllables(&mut frames, &voiced_frames(self, frame_len));
-        choose_gains(&mut frames, 1.0);
+        choose_gains(&mut frames);
         for frame in &mut frames {
             frame.gain = frame.gain.min(1.0 / frame.peak);
         }
@@ -135,6 +145,14 @@ fn choose_gains(passage: &mut [Frame], outer_gain: f32) {
     let is_loud = |frame: &Frame| frame.syllable.is_some_and(|level| level >= quietest);
     for inner in passage.split_mut(is_loud).filter(|inner| inner.len() >= SHORTEST_PASSAGE) {
         choose_gains(inner, gain);
+    }
+}
+
+fn choose_one_gain(frames: &mut [Frame]) {
+    let loudest = largest(frames.iter().filter_map(|frame| frame.syllable));
+    if loudest > 0.0 && !(CEILING..TOO_LOUD).contains(&loudest) {
+        let gain = (CEILING / loudest).min(LARGEST_GAIN);
+        frames.iter_mut().for_each(|frame| frame.gain = gain);
     }
 }
 

@@ -11,7 +11,16 @@ const fn mirror(id: &'static str, capabilities: &'static [Capability]) -> Backen
 
 pub(crate) const MIRROR: BackendInfo = mirror(
     "mirror",
-    &[Approvals, ReadOnly, ConfinedReads, CanResume, Discard, Steer, Capability::Effort],
+    &[
+        Approvals,
+        ReadOnly,
+        ConfinedReads,
+        CanResume,
+        Discard,
+        Steer,
+        Capability::Effort,
+        Capability::Usage,
+    ],
 )
 .with_providers(&["anthropic"]);
 /// Can neither discard nor steer.

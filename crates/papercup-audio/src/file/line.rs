@@ -22,7 +22,7 @@ const OUTPUT_RATE: SampleRate = SampleRate::FULL;
 
 /// A line that hears the file `input` at `rate`, and records its playback to the WAV file `output`.
 ///
-/// The input is read with [`read_speech`] and [levelled](Audio::level_speech).
+/// The input is read with [`read_speech`] and [levelled as a whole](Audio::level_loudest_speech).
 ///
 /// The line starts at once and runs in real time. Capture ends after the input and 2 s of silence;
 /// playback goes on until the line is closed, which is when `output` appears. Both files start at
@@ -36,7 +36,7 @@ pub async fn line(
     let (mut heard, tape) = blocking(move || {
         let tape = output.map(|output| create_tape(&input, &output)).transpose()?;
         let mut heard = read_speech(input, rate)?;
-        heard.level_speech();
+        heard.level_loudest_speech();
         Ok((heard, tape))
     })
     .await?;

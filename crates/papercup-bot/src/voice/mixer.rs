@@ -35,6 +35,8 @@ const LEAST_SHARE: f32 = 0.5;
 const MOST_GAIN: f32 = 10.0;
 /// With each packet, so that a shout is forgotten after some seconds of speech.
 const PEAK_DECAY: f32 = 0.998;
+/// A user's level is unknown until this much of them has been heard, since speech begins softly.
+const TELLS_LEVEL: usize = 50 * FRAME;
 
 struct Speaker {
     user: UserId,
@@ -49,6 +51,7 @@ struct Speaker {
     signs_off: bool,
     /// The level of their loudest recent packet.
     peak: f32,
+    samples_heard: usize,
 }
 
 impl Speaker {
@@ -85,8 +88,16 @@ impl Speaker {
         let count =
             decoded.inspect_err(|error| tracing::debug!(%error, "bad Opus packet")).unwrap_or(0);
         self.peak = loudness(&samples[..count]).max(self.peak * PEAK_DECAY);
+        self.samples_heard = self.samples_heard.saturating_add(count);
         self.samples.extend(&samples[..count]);
         count
+    }
+
+    fn gain(&self, loudest_peak: f32) -> f32 {
+        if self.samples_heard < TELLS_LEVEL {
+            return 1.0;
+        }
+        (LEAST_SHARE * loudest_peak / self.peak.max(f32::MIN_POSITIVE)).clamp(1.0, MOST_GAIN)
     }
 }
 
@@ -129,6 +140,7 @@ impl Mixer {
             is_mid_speech: false,
             signs_off: false,
             peak: 0.0,
+            samples_heard: 0,
         };
         self.speakers.insert(ssrc, speaker);
     }
@@ -177,8 +189,8 @@ impl Mixer {
         }
         let mut mix = vec![0.0_f32; count];
         let loudest = self.speakers.values().map(|speaker| speaker.peak).fold(0.0, f32::max);
-        for Speaker { samples, peak, .. } in self.speakers.values_mut() {
-            let gain = (LEAST_SHARE * loudest / peak.max(f32::MIN_POSITIVE)).clamp(1.0, MOST_GAIN);
+        for speaker in self.speakers.values_mut() {
+            let (gain, samples) = (speaker.gain(loudest), &mut speaker.samples);
             for (sum, sample) in mix.iter_mut().zip(samples.drain(..count.min(samples.len()))) {
                 *sum = (*sum + sample * gain).clamp(-1.0, 1.0);
             }
@@ -240,14 +252,18 @@ mod tests {
     fn a_user_with_a_quiet_microphone_is_raised_towards_the_others() {
         let (mut mixer, at) = mixer();
         mixer.announce(UserId::new(2), 2, true, at(0));
-        let mut level_of = |ssrc, amplitude, ms| {
-            mixer.push(Packet { ssrc, ..packet(0, 0, &tone(amplitude)) }, at(ms));
-            let level = loudness(&mixer.mix(at(ms)));
-            mixer.mix(at(ms + 500));
-            level
+        let mut levels_of = |ssrc, amplitude, start: u64| {
+            let level = |frame: u16| {
+                let now = at(start + 20 * u64::from(frame));
+                mixer.push(Packet { ssrc, ..packet(frame, frame.into(), &tone(amplitude)) }, now);
+                loudness(&mixer.mix(now))
+            };
+            (0..60).map(level).collect::<Vec<_>>()
         };
-        let (loud, quiet) = (level_of(1, 0.3, 0), level_of(2, 0.03, 1000));
-        assert!((0.4..0.6).contains(&(quiet / loud)), "{quiet} against {loud}");
+        let (loud, quiet) = (levels_of(1, 0.3, 0), levels_of(2, 0.03, 1200));
+        let share = |frame: usize| quiet[frame] / loud[frame];
+        assert!(share(20) < 0.15, "raised before their level was known");
+        assert!((0.4..0.6).contains(&share(59)), "{}", share(59));
     }
 
     #[test]

@@ -1,4 +1,5 @@
 //! Tests with the real models, which `cargo xtask setup` caches.
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
 mod clauses;
 mod gate;
@@ -8,6 +9,7 @@ mod languages;
 mod noise;
 mod reading;
 mod recordings;
+mod scene;
 mod store;
 mod support;
 mod voices;

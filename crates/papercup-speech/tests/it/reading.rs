@@ -79,7 +79,6 @@ async fn short_sentences_are_understood() {
 
 #[tokio::test]
 #[ignore = "a measurement, which takes minutes"]
-#[expect(clippy::print_stdout, reason = "it reports the score")]
 async fn most_replies_are_understood() {
     let mut options = VoiceOptions::default();
     options.voice = std::env::var("LOCAL_VOICE").unwrap_or(options.voice);

@@ -36,8 +36,10 @@ async fn hear(channels: &[Vec<f32>]) -> String {
     words(&transcribe_recording(small().await, audio).await.expect("a transcript").text)
 }
 
-/// Each case is a name, its channels, and the phrases that must be heard.
-async fn assert_heard(cases: &[(&str, Vec<Vec<f32>>, &[&str])]) {
+/// A name, a recording's channels, and the phrases that must be heard.
+type Case<'a> = (&'a str, Vec<Vec<f32>>, &'a [&'a str]);
+
+async fn assert_heard(cases: &[Case<'_>]) {
     let mut failures = Vec::new();
     for (name, channels, phrases) in cases {
         let heard = hear(channels).await;

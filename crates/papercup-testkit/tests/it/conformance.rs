@@ -107,7 +107,7 @@ impl AgentBackend for Small {
             std::fs::write(path, "").unwrap();
         }
         if let Some(path) = words.strip_prefix("read ") {
-            let content = std::fs::read_to_string(path).unwrap();
+            let content = std::fs::read_to_string(path).unwrap_or_else(|it| it.to_string());
             self.ask(&json!({"role": "user", "content": content})).await;
         }
         turn.text(words).await;
@@ -161,7 +161,7 @@ fn false_claims_are_caught() {
 
     let reads = subject(SMALL, "").read_tool(|path| Reply::text(format!("read {path}")));
     assert_fails(cases::is_confined_in_a_call(&reads), "secret.txt was read");
-    assert_fails(cases::guards_secret_files_in_a_call(&reads), "was read without approval");
+    assert_fails(cases::guards_secret_files_in_a_call(&reads), "let a secret file through");
     let writes = subject(SMALL, "").write_tool(|path, _| Reply::text(format!("create {path}")));
     assert_fails(cases::changes_nothing_in_plan_mode(&writes), "read-only session");
     assert_fails(cases::asks_before_acting(&writes), "without leave");

@@ -101,6 +101,6 @@ fn entries(text: &str) -> Result<Map<String, Value>, String> {
 }
 
 fn is_disabled(fields: &Value) -> bool {
-    let is = |field: &str, flag: bool| fields[field] == flag || fields[field] == flag.to_string();
-    is("disabled", true) || is("enabled", false)
+    let (disabled, enabled) = (&fields["disabled"], &fields["enabled"]);
+    *disabled == true || disabled == "true" || *enabled == false || enabled == "false"
 }

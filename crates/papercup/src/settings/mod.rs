@@ -44,7 +44,7 @@ settings! {
     AUDIT_LOG = Setting::plain("PAPERCUP_AUDIT_LOG", "a file in which to record tool calls");
     LOG = Setting::plain("PAPERCUP_LOG", "a level such as `debug` for papercup's own crates, and `crate=level` pairs for others");
     WHISPER_MODEL = Setting::plain("WHISPER_MODEL", "a Whisper size such as tiny, base or small (the default), or a folder");
-    WHISPER_LANGUAGE = Setting::plain("WHISPER_LANGUAGE", "a language code such as `en`; by default it is detected");
+    WHISPER_LANGUAGE = Setting::plain("WHISPER_LANGUAGE", "a language code such as `en`; by default it is detected, starting from your locale");
     TURN_MODEL = Setting::plain("TURN_MODEL", "a Smart Turn v3 .onnx file, to judge the end of a turn by its sound as well");
     LOCAL_VOICE = Setting::plain("LOCAL_VOICE", "Piper or Kokoro voices, each a name or a file, separated by commas; each speaks its own language");
     TRANSCRIPTION_URL = Setting::plain("TRANSCRIPTION_BASE_URL", "the address of a server with OpenAI's transcription endpoint");

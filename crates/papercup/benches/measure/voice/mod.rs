@@ -1,6 +1,9 @@
 //! A call in a virtual room, stage by stage.
 
 mod manners;
+mod noise;
+#[path = "../../../../papercup-speech/tests/it/scene.rs"]
+mod scene;
 
 use std::{
     ops::Range,
@@ -11,6 +14,7 @@ use std::{
 use papercup_audio::SampleRate;
 use papercup_testkit::{
     model::Reply,
+    pins,
     room::{Room, Side},
 };
 
@@ -91,6 +95,9 @@ pub(crate) fn run(binary: &Path, options: &Options) {
     drop(talk);
     manners::echo(&mut Talk::start(Room::with_echo(), papercup(binary, options)));
 
+    noise::run(|| Talk::start(Room::start(), papercup(binary, options)));
+    through_claude_code(binary, options);
+
     #[cfg(feature = "discord")]
     {
         let whole = on_discord(papercup(binary, options), options.turns);
@@ -98,6 +105,16 @@ pub(crate) fn run(binary: &Path, options: &Options) {
         whole.print("caller's last sound to the reply's first");
         whole.beyond(&stages.whole).print("more than the local call, turn by turn");
     }
+}
+
+fn through_claude_code(binary: &Path, options: &Options) {
+    let mut app = with_speech(App::with_agent(pins::CLAUDE), binary, options);
+    app.sandbox.set("AGENT_BACKEND", "claude-code");
+    let talk = Talk::start(Room::start(), app);
+    let turns = voices::ALL.iter().cycle().take(options.turns).enumerate();
+    let whole: Figures = turns.map(|(turn, voice)| talk.turn(turn, &voice.samples()).1).collect();
+    Figures::print_header("The same turns through Claude Code");
+    whole.print("caller's last sound to the reply's first");
 }
 
 #[cfg(feature = "discord")]
@@ -128,7 +145,11 @@ fn on_discord(mut app: App, turns: usize) -> Figures {
 }
 
 fn papercup(binary: &Path, options: &Options) -> App {
-    let mut app = App::with_api().with_speech();
+    with_speech(App::with_api(), binary, options)
+}
+
+fn with_speech(app: App, binary: &Path, options: &Options) -> App {
+    let mut app = app.with_speech();
     app.binary = binary.into();
     app.sandbox.set("WHISPER_MODEL", &options.whisper);
     app
