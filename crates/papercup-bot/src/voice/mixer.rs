@@ -224,13 +224,14 @@ mod tests {
     }
 
     fn sound() -> Vec<u8> {
-        tone(0.3)
+        tone(0.3, 1).remove(0)
     }
 
-    fn tone(amplitude: f32) -> Vec<u8> {
-        let tone: Vec<_> = (0..FRAME).map(|n| (n as f32 * 0.1).sin() * amplitude).collect();
+    fn tone(amplitude: f32, frames: usize) -> Vec<Vec<u8>> {
+        let tone: Vec<_> =
+            (0..frames * FRAME).map(|n| (n as f32 * 0.1).sin() * amplitude).collect();
         let mut encoder = Encoder::new(RATE.hz(), Channels::Mono, Application::Voip).unwrap();
-        encoder.encode_vec_float(&tone, 500).unwrap()
+        tone.chunks(FRAME).map(|frame| encoder.encode_vec_float(frame, 500).unwrap()).collect()
     }
 
     #[test]
@@ -253,12 +254,12 @@ mod tests {
         let (mut mixer, at) = mixer();
         mixer.announce(UserId::new(2), 2, true, at(0));
         let mut levels_of = |ssrc, amplitude, start: u64| {
-            let level = |frame: u16| {
+            let level = |(frame, opus): (u16, Vec<u8>)| {
                 let now = at(start + 20 * u64::from(frame));
-                mixer.push(Packet { ssrc, ..packet(frame, frame.into(), &tone(amplitude)) }, now);
+                mixer.push(Packet { ssrc, ..packet(frame, frame.into(), &opus) }, now);
                 loudness(&mixer.mix(now))
             };
-            (0..60).map(level).collect::<Vec<_>>()
+            (0..).zip(tone(amplitude, 60)).map(level).collect::<Vec<_>>()
         };
         let (loud, quiet) = (levels_of(1, 0.3, 0), levels_of(2, 0.03, 1200));
         let share = |frame: usize| quiet[frame] / loud[frame];

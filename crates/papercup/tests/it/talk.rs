@@ -56,8 +56,8 @@ fn a_bystander_neither_prompts_the_agent_nor_keeps_the_callers_turn_from_ending(
     let app = App::with_api().with_speech();
     let pause = |seconds: usize| vec![0.0; seconds * 16_000];
     let mut samples = [SELFISH.samples(), pause(8), YOUNG_MAN.samples(), pause(5)].concat();
-    // From the end of the first turn on, somebody names cards, 20 dB below the caller.
-    let level = loudness(&SELFISH.samples()) / 10.0;
+    // From the end of the first turn on, somebody names cards, 23 dB below the caller.
+    let level = loudness(&SELFISH.samples()) / 14.0;
     let phrase = |voice: &Voice| {
         let gain = level / loudness(&voice.samples());
         voice.samples().into_iter().map(move |sample| sample * gain)

@@ -74,6 +74,9 @@ impl Talk {
 
 pub(crate) fn run(binary: &Path, options: &Options) {
     println!("Whisper {}", options.whisper);
+    noise::run(|| Talk::start(Room::start(), papercup(binary, options)));
+    through_claude_code(binary, options);
+
     let mut talk = Talk::start(Room::start(), papercup(binary, options));
     let mut stages = Stages::default();
     for (turn, voice) in voices::ALL.iter().cycle().take(options.turns).enumerate() {
@@ -94,9 +97,6 @@ pub(crate) fn run(binary: &Path, options: &Options) {
     manners::silence(&mut talk);
     drop(talk);
     manners::echo(&mut Talk::start(Room::with_echo(), papercup(binary, options)));
-
-    noise::run(|| Talk::start(Room::start(), papercup(binary, options)));
-    through_claude_code(binary, options);
 
     #[cfg(feature = "discord")]
     {
