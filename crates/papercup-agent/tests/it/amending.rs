@@ -70,6 +70,7 @@ async fn withdrawing_a_message_that_has_joined_a_turn_cancels_that_turn() {
     let _on_offer = send(&agent, "3", "spell three").await;
     assert!(matches!(running.next().await, Some(TurnEvent::Notice(_))));
     assert_eq!(agent.switchboard().withdraw("2").await.unwrap(), Progress::Running);
+    assert!(matches!(running.next().await, Some(TurnEvent::Usage(_))), "an estimate comes first");
     assert!(matches!(running.next().await, Some(TurnEvent::End(Ok(StopReason::Cancelled)))));
     let transcript = agent.switchboard().store().transcript(agent.id(), 10).await.unwrap();
     assert!(transcript.iter().all(|message| message.text != "walrus"), "{transcript:?}");
