@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use secrecy::{ExposeSecret, SecretString};
 use twilight_http::Client;
+use twilight_http_ratelimiting::RateLimiter;
 use twilight_model::{
     guild::Permissions,
     oauth::{Application, ApplicationFlags},
@@ -15,6 +16,9 @@ use crate::{
     error::{BotError, Result},
     rest::{Request, Rest},
 };
+
+/// Half of Discord's global limit, since one of its seconds can overlap two of twilight's.
+const REQUESTS_PER_SECOND: u16 = 25;
 
 const PERMISSIONS: [(Permissions, &str); 9] = [
     (Permissions::VIEW_CHANNEL, "View Channels"),
@@ -91,7 +95,10 @@ impl Account {
             return Err(BotError::BadToken);
         }
         crate::install_tls();
-        let mut client = Client::builder().token(token.into()).timeout(Duration::from_secs(30));
+        let mut client = Client::builder()
+            .token(token.into())
+            .timeout(Duration::from_secs(30))
+            .ratelimiter(Some(RateLimiter::new(REQUESTS_PER_SECOND)));
         if let Some((host, is_plain)) = self.api.clone() {
             client = client.proxy(host, is_plain);
         }
