@@ -115,6 +115,9 @@ impl Backend {
     /// # Errors
     /// [`BackendError::Unsupported`] without [`Capability::Discard`].
     pub async fn discard_turn(&mut self) -> Result<()> {
+        if !self.info.can(Capability::Discard) {
+            return Err(BackendError::Unsupported("discarding a turn".into()));
+        }
         self.inner.discard_turn().await
     }
 

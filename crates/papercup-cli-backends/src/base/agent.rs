@@ -60,6 +60,12 @@ pub trait CliAgent: Send + Sync + 'static {
         turn: &TurnContext,
     ) -> Result<StopReason>;
 
+    /// Makes the agent forget what the last [`run_turn`](Self::run_turn) sent and got, perhaps in
+    /// an earlier process. Goes with [`Discard`](papercup_backend::Capability::Discard).
+    async fn discard_turn(&mut self, _connection: &mut Self::Connection) -> Result<()> {
+        Err(BackendError::Unsupported("discarding a turn".into()))
+    }
+
     /// Recognises an early exit that means something in particular, such as a lost session.
     fn explain_exit(&self, _exit: &Exit) -> Option<BackendError> {
         None

@@ -34,6 +34,8 @@ pub struct BaseCliBackend<A: CliAgent> {
     parked: Arc<Mutex<Option<Live<A>>>>,
     idle_timer: Option<AbortOnDropHandle<()>>,
     latest_exit: Option<ExitWatch>,
+    /// The last turn ended before the agent heard of it.
+    was_cut_short: bool,
 }
 
 struct Live<A: CliAgent> {
@@ -59,8 +61,16 @@ impl<A: CliAgent> BaseCliBackend<A> {
             let seconds = text.parse().ok().and_then(|s| Duration::try_from_secs_f64(s).ok());
             seconds.ok_or_else(|| IDLE_TIMEOUT.invalid(format!("`{text}` is no number of seconds")))
         })?;
-        let (session, parked, idle_timer, latest_exit) = Default::default();
-        Ok(Box::new(Self { agent, cli, idle_timeout, session, parked, idle_timer, latest_exit }))
+        Ok(Box::new(Self {
+            agent,
+            cli,
+            idle_timeout,
+            session: None,
+            parked: Arc::default(),
+            idle_timer: None,
+            latest_exit: None,
+            was_cut_short: false,
+        }))
     }
 
     async fn open(
@@ -97,24 +107,25 @@ impl<A: CliAgent> BaseCliBackend<A> {
         }
     }
 
+    async fn running_process(&mut self) -> Result<Live<A>> {
+        match self.unpark().await {
+            Some(live) if live.process.is_running() => Ok(live),
+            _ => self.launch().await,
+        }
+    }
+
     async fn answer(&mut self, prompt: &Prompt, turn: &TurnContext) -> Result<StopReason> {
-        let ready = async {
-            match self.unpark().await {
-                Some(live) if live.process.is_running() => Ok(live),
-                _ => self.launch().await,
-            }
-        };
-        let Some(mut live) = turn.unless_cancelled(ready).await.transpose()? else {
+        self.was_cut_short = true;
+        let Some(mut live) = turn.unless_cancelled(self.running_process()).await.transpose()?
+        else {
             return Ok(StopReason::Cancelled);
         };
         self.emit_notices(turn).await;
+        self.was_cut_short = false;
         let outcome = self.run_turn(&mut live, prompt, turn).await;
         match outcome {
             Some(Ok(reason)) => {
-                match A::LIFETIME {
-                    Lifetime::Warm => self.park(live).await,
-                    Lifetime::PerTurn => live.close().await,
-                }
+                self.put_away(live).await;
                 self.emit_notices(turn).await;
                 Ok(reason)
             }
@@ -153,6 +164,16 @@ impl<A: CliAgent> BaseCliBackend<A> {
         Some(outcome)
     }
 
+    async fn forget_turn(&mut self) -> Result<()> {
+        if self.was_cut_short {
+            return Ok(());
+        }
+        let mut live = self.running_process().await?;
+        let outcome = self.cli.in_time(self.agent.discard_turn(&mut live.connection)).await;
+        self.put_away(live).await;
+        outcome
+    }
+
     /// Stops the process, and says why it went away if that is what happened.
     async fn fail(&self, process: Process, input: impl Send, error: BackendError) -> BackendError {
         if !matches!(error, BackendError::Disconnected(_)) {
@@ -170,6 +191,13 @@ impl<A: CliAgent> BaseCliBackend<A> {
                 recognised => recognised,
             }
         })
+    }
+
+    async fn put_away(&mut self, live: Live<A>) {
+        match A::LIFETIME {
+            Lifetime::Warm => self.park(live).await,
+            Lifetime::PerTurn => live.close().await,
+        }
     }
 
     async fn park(&mut self, live: Live<A>) {
@@ -228,6 +256,10 @@ impl<A: CliAgent> AgentBackend for BaseCliBackend<A> {
 
     fn native_id(&self) -> Option<NativeId> {
         self.session.as_ref()?.id().cloned()
+    }
+
+    async fn discard_turn(&mut self) -> Result<()> {
+        self.forget_turn().await.map_err(|error| self.cli.redact(error))
     }
 
     fn billing(&self) -> Billing {

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use papercup_backend::{Action, ApprovalRequest, SessionOptions, TurnContext};
 use serde_json::{Value, json};
 
+use super::flags::OWN_SERVERS;
 use crate::{grants::Grants, paths::path_in_project, secret_reads};
 
 /// Answers a `can_use_tool` request. Claude Code has applied the permission mode already.
@@ -20,6 +21,7 @@ pub(super) async fn decide(
         Some(path) if path_in_project(path, options).await.is_some() => {
             secret_reads::allows(path, grants, options, turn).await
         }
+        _ if options.lookup_only() && is_own(tool) => true,
         _ if options.lookup_only() => {
             return deny("Only the project's files can be read in a call.");
         }
@@ -34,6 +36,10 @@ pub(super) async fn decide(
     } else {
         deny("The user did not allow this.")
     }
+}
+
+fn is_own(tool: &str) -> bool {
+    OWN_SERVERS.iter().any(|server| tool.starts_with(&format!("mcp__{server}__")))
 }
 
 fn deny(message: &str) -> Value {

@@ -45,6 +45,9 @@ const CALL_SETTINGS: &[&str] = &[
     "proxyAuthHelper",
 ];
 
+/// papercup's own MCP servers, which themselves ask for any approval that their tools need.
+pub(super) const OWN_SERVERS: [&str; 2] = [ToolServer::NAME, FileServer::NAME];
+
 const PROJECT_FILES: &[&str] =
     &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"];
 
@@ -158,7 +161,6 @@ impl Flags {
     }
 }
 
-/// The servers themselves ask for any approval that their tools need.
 fn add_servers(servers: &[(&str, &ToolServer)], launch: &mut Launch) {
     if servers.is_empty() {
         return;
@@ -176,10 +178,12 @@ fn add_servers(servers: &[(&str, &ToolServer)], launch: &mut Launch) {
         .arg(format!("--allowed-tools={}", tools.join(",")));
 }
 
-/// Only papercup can tell which files hold secrets, so it has to be asked about each read.
+/// Only papercup can tell which files hold secrets, so it has to be asked about each read. In a
+/// call it is asked about every tool, since none may run while the turn is only a guess.
 async fn ask_rules(options: &SessionOptions) -> Vec<String> {
     if options.lookup_only() {
-        return vec!["Read".into()];
+        let servers = OWN_SERVERS.map(|name| format!("mcp__{name}"));
+        return [LOOKUP_TOOLS.into()].into_iter().chain(servers).collect();
     }
     let mut rules = Vec::new();
     if options.guards_secret_files() {

@@ -3,6 +3,7 @@
 mod approvals;
 mod flags;
 mod protocol;
+mod rewind;
 mod turn;
 mod usage;
 
@@ -13,7 +14,7 @@ use papercup_backend::{
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use self::{flags::Flags, usage::Meter};
+use self::{flags::Flags, rewind::LastTurn, usage::Meter};
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Program, Session,
     file_server::FileServer, grants::Grants, json::list, trust::Trust,
@@ -26,11 +27,15 @@ const TRUST_PROJECT: Setting = Setting::plain(
 
 /// Claude Code.
 pub const CLAUDE_CODE: BackendInfo = BackendInfo::new("claude-code", "Claude Code", |config| {
-    let (trust, (flags, grants)) = (Trust::new(TRUST_PROJECT, config)?, Default::default());
-    BaseCliBackend::boxed(
-        ClaudeCode { trust, flags, grants, billing: Billing::default(), files: None },
-        config,
-    )
+    let agent = ClaudeCode {
+        trust: Trust::new(TRUST_PROJECT, config)?,
+        flags: Flags::default(),
+        grants: Grants::default(),
+        billing: Billing::default(),
+        files: None,
+        last_turn: LastTurn::default(),
+    };
+    BaseCliBackend::boxed(agent, config)
 })
 .with_capabilities(&[
     Capability::Edits,
@@ -43,6 +48,7 @@ pub const CLAUDE_CODE: BackendInfo = BackendInfo::new("claude-code", "Claude Cod
     Capability::Effort,
     Capability::Mcp,
     Capability::Images,
+    Capability::Discard,
     Capability::Usage,
 ])
 .with_settings(&[IDLE_TIMEOUT, TRUST_PROJECT])
@@ -63,11 +69,14 @@ struct ClaudeCode {
     grants: Grants,
     billing: Billing,
     files: Option<FileServer>,
+    last_turn: LastTurn,
 }
 
 struct Connection {
     pipes: Pipes,
     meter: Meter,
+    /// Whether it can be asked before the turn is confirmed.
+    takes_guesses: bool,
 }
 
 #[async_trait]
@@ -109,7 +118,9 @@ impl CliAgent for ClaudeCode {
             let request = protocol::get_usage();
             meter.advance(&protocol::call(&mut pipes, request).await?["session"]["model_usage"]);
         }
-        Ok(Connection { pipes, meter })
+        // Only a call's flags make it ask before every tool, and keep the user's hooks from running.
+        let takes_guesses = session.options.lookup_only() && rewind::is_supported(&mut pipes).await;
+        Ok(Connection { pipes, meter, takes_guesses })
     }
 
     async fn run_turn(
@@ -119,10 +130,20 @@ impl CliAgent for ClaudeCode {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        let outcome = turn::run(connection, &mut self.grants, session, prompt, turn).await;
+        self.last_turn.begin(prompt);
+        if !connection.takes_guesses && !turn.confirmed().await {
+            return Ok(StopReason::Cancelled);
+        }
+        let id = self.last_turn.next_id();
+        let outcome = turn::run(connection, &mut self.grants, session, &id, prompt, turn).await;
+        self.last_turn.end(prompt, &outcome);
         let is_covered = connection.meter.is_covered();
         self.billing = if is_covered { Billing::Subscription } else { Billing::Reported };
         outcome
+    }
+
+    async fn discard_turn(&mut self, connection: &mut Connection) -> Result<()> {
+        self.last_turn.discard(&mut connection.pipes).await
     }
 
     fn billing(&self) -> Billing {

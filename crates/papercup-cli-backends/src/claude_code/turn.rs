@@ -6,7 +6,6 @@ use papercup_backend::{
     BackendError, NativeId, Notice, Prompt, Result, StopReason, TurnContext, TurnEvent,
 };
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::{Connection, approvals, program, protocol};
 use crate::{
@@ -21,14 +20,14 @@ use crate::{
 const SHORT_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(
-    Connection { pipes, meter }: &mut Connection,
+    Connection { pipes, meter, .. }: &mut Connection,
     grants: &mut Grants,
     session: &mut Session,
+    id: &str,
     prompt: &Prompt,
     turn: &TurnContext,
 ) -> Result<StopReason> {
-    let id = Uuid::new_v4().to_string();
-    pipes.send(&protocol::user_message(&id, prompt));
+    pipes.send(&protocol::user_message(id, prompt));
     let mut interrupt = None;
     // How the turn ends, where that is known better than its result tells.
     let mut verdict = None;
@@ -63,7 +62,7 @@ pub(super) async fn run(
             ("control_request", _) => {
                 let request = &event["request"];
                 let response = match text(&request["subtype"]) {
-                    "can_use_tool" => {
+                    "can_use_tool" if turn.confirmed().await => {
                         Some(approvals::decide(request, grants, &session.options, turn).await)
                     }
                     _ => None,
@@ -91,7 +90,7 @@ pub(super) async fn run(
                 report_message(message, message["id"] == streamed_message, turn).await;
             }
             ("user", _) if !is_sub_agents => report_tool_results(&event["message"], turn).await,
-            ("result", _) if ends_turn(&event, &id) => {
+            ("result", _) if ends_turn(&event, id) => {
                 let outcome = verdict.unwrap_or_else(|| outcome(&event, turn));
                 return outcome.map_err(|error| with_reset(error, reset));
             }

@@ -1,5 +1,6 @@
 mod approvals;
 mod confinement;
+mod guesses;
 mod turns;
 
 use papercup_backend::{Mode, PermissionMode};
