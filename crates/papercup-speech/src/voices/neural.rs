@@ -16,8 +16,10 @@ use crate::job::{Abandoned, Job};
 use crate::utterance::{Utterance, gain_for};
 use crate::{Result, SpeechError};
 
-/// Frames in the first slice of a sentence. Each further one has twice as many, up to the most.
-const FIRST_SLICE: usize = 32;
+/// Frames in the first slice of a sentence. Each further one has [`GROWTH`] times as many, up to
+/// the most.
+const FIRST_SLICE: usize = 16;
+const GROWTH: u8 = 3;
 const MAX_SLICE: usize = 128;
 
 pub(super) enum Engine {
@@ -86,7 +88,7 @@ impl Neural {
             engine.make(job, &phonemes, |samples, began| {
                 utterance.push(&samples);
                 // On a slow machine a late start is better than a gap within a word.
-                if utterance.ready() > began.elapsed() * 3 {
+                if utterance.ready() > began.elapsed() * u32::from(GROWTH + 1) {
                     send(utterance.take())?;
                 }
                 Ok(())
@@ -140,7 +142,9 @@ impl Engine {
 }
 
 fn slices(frames: usize) -> impl Iterator<Item = Range<usize>> {
-    let next = |last: &Range<usize>| Some(last.end..last.end + MAX_SLICE.min(2 * last.len()));
+    let next = |last: &Range<usize>| {
+        Some(last.end..last.end + MAX_SLICE.min(usize::from(GROWTH) * last.len()))
+    };
     std::iter::successors(Some(0..FIRST_SLICE), next)
         .take_while(move |slice| slice.start < frames)
         .map(move |slice| slice.start..frames.min(slice.end))

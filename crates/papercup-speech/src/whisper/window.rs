@@ -16,14 +16,16 @@ use crate::mel::HOP;
 pub(super) const POSITIONS: usize = 1500;
 pub(super) const MAX_SAMPLES: usize = POSITIONS * 2 * HOP;
 
-/// Positions of silence that are computed in full after the sound.
+/// Positions of silence that are computed in full after the sound: in a whole pass, and with a
+/// new end alone.
 const TAIL: usize = 48;
+const SHORT_TAIL: usize = 10;
 /// Positions that stand for the rest of the silence.
 const STAND_INS: usize = 80;
 /// With fewer positions before the stand-ins, the smallest model hears a lone word twice.
 const MIN_DENSE: usize = 208;
 /// A position is kept only if it was computed with this many of sound after it.
-const LOOK_AHEAD: usize = 25;
+const LOOK_AHEAD: usize = 20;
 /// The growth, in percent, at which a draft computes the whole again, and at which a try that
 /// somebody is waiting for does.
 const REDO_DRAFT: usize = 140;
@@ -54,16 +56,19 @@ impl Window {
     /// The window for the same sound, now `samples` long. A default window has had no pass.
     pub(super) fn grown_to(&self, samples: usize, is_draft: bool) -> Self {
         let sound = samples.div_ceil(2 * HOP);
-        let with_tail = (sound + TAIL).min(POSITIONS);
-        let dense = with_tail.max(MIN_DENSE);
         let is_first = self.sound == 0 || sound < self.sound;
         let growth = if is_draft { REDO_DRAFT } else { REDO_AWAITED };
         let is_whole =
             is_first || self.heard_whole < WELL_HEARD && sound * 100 >= self.heard_whole * growth;
-        let (span, heard_whole) = match is_whole {
-            true => (0..dense, sound),
-            false => (self.sound.saturating_sub(LOOK_AHEAD)..with_tail, self.heard_whole),
+        let (start, end, heard_whole) = if is_first {
+            (0, MIN_DENSE.max(sound + TAIL), sound)
+        } else if is_whole {
+            (0, sound + TAIL, sound)
+        } else {
+            (self.sound.saturating_sub(LOOK_AHEAD), sound + SHORT_TAIL, self.heard_whole)
         };
+        let span = start..end.min(POSITIONS);
+        let dense = if is_first { span.end } else { span.end.max(self.dense) };
 
         let stand_ins = if is_first { spread(dense) } else { self.stand_ins.clone() };
         let stood_for = |silence: &Range<usize>| (silence.start.max(dense)..silence.end).len();
