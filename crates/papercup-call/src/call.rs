@@ -11,7 +11,7 @@ use crate::{
     event::Reporter,
     handle::Request,
     inbox::Inbox,
-    local::{self, Ears, Listener},
+    local::{self, ClosingWord, Ears, Listener},
     questions::Questions,
     realtime::{self, Handover},
 };
@@ -39,7 +39,13 @@ impl Call {
     ) -> Self {
         let (handle, requests) = CallHandle::new(agent.clone());
         let (gate, questions) = (SpeechGate::default().for_one_caller(), Questions::default());
-        let ears = Ears { gate, transcriber, turn_detector: None, names: Arc::default() };
+        let ears = Ears {
+            gate,
+            transcriber,
+            turn_detector: None,
+            closing_word: None,
+            names: Arc::default(),
+        };
         Self { agent, ears, synthesizer, realtime: None, questions, handle, requests }
     }
 
@@ -56,6 +62,15 @@ impl Call {
     #[must_use]
     pub fn with_turn_detector(mut self, detector: Arc<dyn TurnDetector>) -> Self {
         self.ears.turn_detector = Some(detector);
+        self
+    }
+
+    /// Lets the caller end a turn with a word or phrase such as "over", on the local engine, even
+    /// in noise that never stops. A silence then ends it only after 4 s. A phrase without letters
+    /// or digits turns this off.
+    #[must_use]
+    pub fn with_closing_word(mut self, phrase: &str) -> Self {
+        self.ears.closing_word = ClosingWord::new(phrase);
         self
     }
 

@@ -1,6 +1,6 @@
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    atomic::{AtomicU8, AtomicU32, Ordering::Relaxed},
 };
 
 use papercup_agent::{AgentError, Placement, Reply, SpeakerAgent, Submission};
@@ -26,16 +26,36 @@ pub(crate) enum Request {
     Say(String),
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::FromRepr)]
+#[repr(u8)]
+pub(crate) enum Switch {
+    /// Voice detection tells when the caller speaks.
+    #[default]
+    On,
+    Muted,
+    /// The talk key is pushed.
+    Pushed,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Microphone {
-    muted: AtomicBool,
+    /// A [`Switch`].
+    switch: AtomicU8,
     /// The bits of an `f32`.
     level: AtomicU32,
 }
 
 impl Microphone {
+    pub(crate) fn switch(&self) -> Switch {
+        Switch::from_repr(self.switch.load(Relaxed)).unwrap_or_default()
+    }
+
+    fn set_switch(&self, switch: Switch) {
+        self.switch.store(switch as u8, Relaxed);
+    }
+
     pub(crate) fn is_muted(&self) -> bool {
-        self.muted.load(Relaxed)
+        self.switch() == Switch::Muted
     }
 
     pub(crate) fn set_level(&self, level: f32) {
@@ -76,7 +96,19 @@ impl CallHandle {
 
     /// Mutes or unmutes the microphone, also before the call runs. Playback goes on.
     pub fn set_muted(&self, muted: bool) {
-        self.microphone.muted.store(muted, Relaxed);
+        self.microphone.set_switch(if muted { Switch::Muted } else { Switch::On });
+    }
+
+    /// Push-to-talk. While the key is pushed, all that the microphone hears is the caller's turn,
+    /// whatever its level and pauses. Letting go ends the turn at once, and mutes the microphone.
+    /// On Realtime the key only unmutes and mutes.
+    pub fn set_talking(&self, pushed: bool) {
+        self.microphone.set_switch(if pushed { Switch::Pushed } else { Switch::Muted });
+    }
+
+    /// Whether the [talk key](Self::set_talking) is pushed.
+    pub fn is_talking(&self) -> bool {
+        self.microphone.switch() == Switch::Pushed
     }
 
     /// Whether the microphone is muted.

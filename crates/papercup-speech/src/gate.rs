@@ -92,7 +92,8 @@ impl SpeechGate {
         self.focus.iter_mut().for_each(|focus| focus.learn(samples));
     }
 
-    /// Says that these recent samples were background, which speech must then rise above.
+    /// Says that these recent samples had no words of the caller's. Unless they were about as loud
+    /// as the caller, they become the background, which speech must then rise above.
     pub fn set_aside(&mut self, samples: &Range<u64>) {
         self.focus.iter_mut().for_each(|focus| focus.set_aside(samples));
     }

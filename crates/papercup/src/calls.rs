@@ -23,6 +23,7 @@ pub(crate) struct Calls {
     /// `None` without a key.
     pub(crate) realtime: Option<RealtimeOptions>,
     mute_on_start: bool,
+    closing_word: Option<String>,
     spoken_command_approval: bool,
 }
 
@@ -38,6 +39,7 @@ impl Calls {
             models,
             realtime: realtime(settings)?,
             mute_on_start: settings.flag(&settings::MUTE_ON_START)?,
+            closing_word: closing_word(settings)?,
             spoken_command_approval: settings.flag(&settings::SPOKEN_COMMAND_APPROVAL)?,
         })
     }
@@ -70,6 +72,9 @@ impl Calls {
         let (transcriber, synthesizer) = (&self.ears.transcriber, &self.speech.synthesizer);
         let mut call = Call::new(agent.clone(), transcriber.clone(), synthesizer.clone())
             .with_spoken_command_approval(self.spoken_command_approval);
+        if let Some(phrase) = &self.closing_word {
+            call = call.with_closing_word(phrase);
+        }
         if let Some(options) = self.realtime.clone() {
             call = call.with_realtime(options);
         }
@@ -80,6 +85,16 @@ impl Calls {
         call.handle().set_muted(self.mute_on_start);
         Ok(call)
     }
+}
+
+fn closing_word(settings: &Settings) -> Result<Option<String>> {
+    let Some(phrase) = settings.get(&settings::CLOSING_WORD) else { return Ok(None) };
+    if !phrase.contains(char::is_alphanumeric) {
+        return Err(settings::CLOSING_WORD
+            .invalid(format!("`{phrase}` has no word to say"))
+            .into());
+    }
+    Ok(Some(phrase.into()))
 }
 
 fn realtime(settings: &Settings) -> Result<Option<RealtimeOptions>> {

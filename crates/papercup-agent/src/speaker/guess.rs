@@ -1,5 +1,7 @@
 //! A turn that begins before it is sure that the user has finished.
 
+use std::sync::{Arc, Weak};
+
 use papercup_backend::Capability;
 use tokio::sync::oneshot;
 
@@ -20,6 +22,15 @@ pub struct Guess {
     follows: Option<MessageId>,
     /// Gives the way to pass on the message's id, once the turn has begun.
     begun: oneshot::Receiver<oneshot::Sender<MessageId>>,
+    /// Shows the agent whether this is still held.
+    _held: Arc<()>,
+}
+
+/// What an agent remembers of its last guess.
+#[derive(Debug)]
+pub(super) struct LastGuess {
+    held: Weak<()>,
+    follows: Option<MessageId>,
 }
 
 impl SpeakerAgent {
@@ -30,14 +41,20 @@ impl SpeakerAgent {
         let mut state = self.0.shared.state();
         let is_fit = !text.trim().is_empty() && text.len() <= MAX_PROMPT_BYTES;
         let Status { backend, unfinished_turns, .. } = state.status;
-        if !is_fit || unfinished_turns > 0 || !backend.can(Capability::Discard) {
+        // A guess that was dropped a moment ago is still being taken back.
+        let is_dropped =
+            |last: &LastGuess| last.held.strong_count() == 0 && last.follows == state.last_queued;
+        let is_free = unfinished_turns == 0 || state.last_guess.as_ref().is_some_and(is_dropped);
+        if !is_fit || !is_free || !backend.can(Capability::Discard) {
             return None;
         }
         state.status.unfinished_turns += 1;
         let (outlet, reply) = Reply::channel(state.turns.child_token(), Placement::Next);
         let (begin, begun) = oneshot::channel();
         place.send(Request::Guess(GuessRequest { prompt: text.as_str().into(), outlet }, begin));
-        Some((Guess { agent: self.clone(), text, follows: state.last_queued, begun }, reply))
+        let (follows, held) = (state.last_queued, Arc::new(()));
+        state.last_guess = Some(LastGuess { held: Arc::downgrade(&held), follows });
+        Some((Guess { agent: self.clone(), text, follows, begun, _held: held }, reply))
     }
 }
 
@@ -53,7 +70,7 @@ impl Guess {
     /// # Errors
     /// If the message cannot be stored.
     pub async fn confirm(self) -> Result<bool> {
-        let Self { agent, text, follows, begun } = self;
+        let Self { agent, text, follows, begun, _held } = self;
         let Ok(verdict) = begun.await else { return Ok(false) };
         let _in_order = agent.0.submitting.lock().await;
         if verdict.is_closed() || agent.0.shared.state().last_queued != follows {

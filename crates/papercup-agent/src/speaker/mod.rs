@@ -26,6 +26,7 @@ pub use self::{
     reply::{Placement, Reply, Submission},
 };
 use self::{
+    guess::LastGuess,
     request::{Request, TurnRequest},
     tickets::Tickets,
     worker::Worker,
@@ -77,6 +78,7 @@ struct State {
     turns: CancellationToken,
     /// The newest message that has been queued in this process.
     last_queued: Option<MessageId>,
+    last_guess: Option<LastGuess>,
     /// The user has cancelled all messages up to this one.
     cancelled_through: Option<MessageId>,
     tickets: Tickets,
@@ -126,6 +128,7 @@ impl SpeakerAgent {
             billing: running.backend.billing(),
             turns,
             last_queued: None,
+            last_guess: None,
             cancelled_through: None,
             tickets: Tickets::default(),
         };

@@ -133,7 +133,6 @@ async fn a_guess_leaves_no_trace_unless_it_is_confirmed() {
     assert!(matches!(reply.next().await, Some(TurnEvent::Text(_))), "it begins at once");
     assert!(agent.guess("another".into()).is_none());
     drop(guess);
-    reply.text().await.unwrap();
 
     let (guess, reply) = agent.guess("right".into()).unwrap();
     assert!(guess.confirm().await.unwrap());

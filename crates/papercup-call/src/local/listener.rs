@@ -9,23 +9,29 @@ use std::{
 };
 
 use papercup_audio::{Capture, loudness};
-use papercup_speech::{Draft, Hints, SpeechError, SpeechGate, Transcriber, TurnDetector};
+use papercup_speech::{Activity, Draft, Hints, SpeechError, SpeechGate, Transcriber, TurnDetector};
 use tokio::{
     task::{AbortHandle, JoinSet},
     time::Instant,
 };
 
 use super::{
-    floor::{Floor, Order, Words},
+    closing::ClosingWord,
+    floor::{Floor, Order, Words, ms},
     tape::Tape,
     unfinished::{Ending, ending_of},
 };
-use crate::{CallError, handle::Microphone};
+use crate::{
+    CallError,
+    handle::{Microphone, Switch},
+};
 
 /// With this many transcriptions behind, the audio waits in the line, which reports any overrun.
 const MOST_TRANSCRIPTIONS: usize = 4;
 /// A shorter utterance says too little about its language to be gone by.
 const TELLS_LANGUAGE: Duration = Duration::from_secs(1);
+/// So much sound without a word is noise, even while it goes on.
+const PLAINLY_WORDLESS: u64 = ms(1_500);
 
 /// What the caller did.
 pub(crate) enum Cue {
@@ -54,6 +60,8 @@ pub(crate) struct Utterance {
     /// Where it is in the line's audio.
     samples: Range<u64>,
     pub(crate) pause_noticed: Instant,
+    /// The talk key was used, so it is neither an echo nor a murmur.
+    pub(crate) is_deliberate: bool,
 }
 
 /// All that turns sound into words.
@@ -61,8 +69,16 @@ pub(crate) struct Ears {
     pub(crate) gate: SpeechGate,
     pub(crate) transcriber: Arc<dyn Transcriber>,
     pub(crate) turn_detector: Option<Arc<dyn TurnDetector>>,
+    pub(crate) closing_word: Option<ClosingWord>,
     /// Filled in once they have been gathered.
     pub(crate) names: Arc<OnceLock<Arc<[String]>>>,
+}
+
+/// A transcription that has ended.
+struct Hearing {
+    audio: Range<u64>,
+    is_draft: bool,
+    words: Result<Words, SpeechError>,
 }
 
 pub(crate) struct Listener {
@@ -72,7 +88,7 @@ pub(crate) struct Listener {
     ears: Ears,
     floor: Floor,
     tape: Tape,
-    transcriptions: JoinSet<(Range<u64>, Result<Words, SpeechError>)>,
+    transcriptions: JoinSet<Hearing>,
     /// By where their audio starts.
     running: HashMap<u64, (u64, AbortHandle)>,
     /// The work so far on the audio that starts here.
@@ -83,7 +99,10 @@ pub(crate) struct Listener {
     pause_noticed: Instant,
     /// Where the sound began that holds the reply.
     held_since: Option<u64>,
-    was_muted: bool,
+    /// As it was for the last frame.
+    switch: Switch,
+    /// The talk key has been pushed in this turn, so all of its sound is the caller's.
+    is_deliberate: bool,
 }
 
 impl Listener {
@@ -101,7 +120,8 @@ impl Listener {
             began: Instant::now(),
             pause_noticed: Instant::now(),
             held_since: None,
-            was_muted: false,
+            switch: Switch::On,
+            is_deliberate: false,
         }
     }
 
@@ -123,7 +143,7 @@ impl Listener {
                 return Ok(Cue::SetAside);
             }
             if self.floor.is_quiet() {
-                self.draft = None;
+                (self.draft, self.is_deliberate) = (None, false);
                 self.floor.drafts = self.ears.transcriber.takes_drafts();
                 if self.capture.is_none() {
                     return Ok(Cue::Gone);
@@ -141,23 +161,14 @@ impl Listener {
         tokio::select! {
             biased;
             Some(frame) = async { Some(capture?.next().await) } => match frame.transpose()? {
-                Some(mut frame) => {
-                    self.meter(&mut frame.samples);
-                    self.tape.write(&frame.samples);
-                    let activity = self.ears.gate.push(&frame.samples);
-                    self.floor.advance(self.tape.end(), activity, self.ears.gate.wavering_since());
-                }
+                Some(frame) => self.take_sound(frame.samples),
                 None => {
                     self.capture = None;
                     self.floor.input_ended();
                 }
             },
             Some(joined) = self.transcriptions.join_next() => match joined {
-                Ok((audio, words)) => {
-                    self.running.retain(|&start, &mut (end, _)| (start..end) != audio);
-                    self.floor.transcribed(&audio, words.as_ref().cloned().unwrap_or_default());
-                    words?;
-                }
+                Ok(hearing) => self.take_words(hearing)?,
                 Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
                 Err(_abandoned) => {}
             },
@@ -165,17 +176,58 @@ impl Listener {
         Ok(())
     }
 
-    /// A muted microphone delivers silence, so that an utterance under way still ends.
-    fn meter(&mut self, samples: &mut [f32]) {
-        let is_muted = self.microphone.is_muted();
-        if is_muted {
-            samples.fill(0.0);
-        } else if self.was_muted && self.floor.is_quiet() {
+    fn take_sound(&mut self, mut samples: Vec<f32>) {
+        let was = mem::replace(&mut self.switch, self.microphone.switch());
+        match (was, self.switch) {
+            // It delivers silence, so that an utterance under way still ends.
+            (_, Switch::Muted) => samples.fill(0.0),
             // The way back in for a caller who is being taken for somebody else.
-            self.ears.gate.forget_caller();
+            (Switch::Muted, Switch::On) if self.floor.is_quiet() => self.ears.gate.forget_caller(),
+            _ => {}
         }
-        self.was_muted = is_muted;
-        self.microphone.set_level(loudness(samples));
+        self.microphone.set_level(loudness(&samples));
+        let at = self.tape.end();
+        self.tape.write(&samples);
+        let (now, activity) = (self.tape.end(), self.ears.gate.push(&samples));
+        // The talk key takes the place of voice detection.
+        if self.switch == Switch::Pushed {
+            self.is_deliberate = true;
+            self.floor.advance(now, [Activity::Started { at }], None);
+        } else if was == Switch::Pushed {
+            self.floor.advance(now, [Activity::Stopped { at }], None);
+            self.floor.end_turn();
+        } else {
+            self.floor.advance(now, activity, self.ears.gate.wavering_since());
+        }
+    }
+
+    fn take_words(&mut self, hearing: Hearing) -> Result<(), SpeechError> {
+        let Hearing { audio, is_draft, words } = hearing;
+        let is_latest = self.running.get(&audio.start).is_some_and(|(end, _)| *end == audio.end);
+        if !is_latest {
+            return words.map(drop);
+        }
+        self.running.remove(&audio.start);
+        let mut heard = words.as_ref().cloned().unwrap_or_default();
+        if words.is_ok() && heard.text.is_empty() && audio.end - audio.start >= PLAINLY_WORDLESS {
+            self.set_aside(&audio);
+        }
+        let closing_word = self.ears.closing_word.as_mut().filter(|_| !self.is_deliberate);
+        if closing_word.is_some_and(|word| word.apply(&mut heard, is_draft)) {
+            self.floor.end_turn_with(&audio);
+        }
+        self.floor.transcribed(&audio, heard);
+        words.map(drop)
+    }
+
+    fn set_aside(&mut self, samples: &Range<u64>) {
+        if !self.is_deliberate {
+            self.ears.gate.set_aside(samples);
+        }
+    }
+
+    fn is_caller(&self, samples: &Range<u64>) -> bool {
+        self.is_deliberate || self.ears.gate.is_caller(samples)
     }
 
     fn carry_out(&mut self, order: Order) -> Option<Cue> {
@@ -187,9 +239,8 @@ impl Listener {
                 Cue::Sound
             }
             Order::Release => {
-                let sound = self.held_since.take().map(|since| since..self.tape.end());
-                if let Some(sound) = sound.filter(|sound| !self.ears.gate.is_caller(sound)) {
-                    self.ears.gate.set_aside(&sound);
+                if let Some(since) = self.held_since.take() {
+                    self.set_aside(&(since..self.tape.end()));
                 }
                 Cue::NoWords
             }
@@ -203,7 +254,7 @@ impl Listener {
                 self.held_since = None;
                 Cue::Said(utterance)
             }
-            Order::Transcribe { audio, .. } if !self.ears.gate.is_caller(&audio) => {
+            Order::Transcribe { audio, .. } if !self.is_caller(&audio) => {
                 if let Some((_, replaced)) = self.running.remove(&audio.start) {
                     replaced.abort();
                 }
@@ -218,7 +269,7 @@ impl Listener {
     }
 
     fn utterance(&self, words: Words, ended_at: u64) -> Utterance {
-        let Self { began, pause_noticed, .. } = *self;
+        let Self { began, pause_noticed, is_deliberate, .. } = *self;
         let ended = self.tape.time_of(ended_at);
         let samples = self.held_since.unwrap_or(0)..ended_at;
         Utterance {
@@ -228,6 +279,7 @@ impl Listener {
             ended,
             samples,
             pause_noticed,
+            is_deliberate,
         }
     }
 
@@ -261,7 +313,9 @@ impl Listener {
             });
             Ok(Words { text: transcript.text, language: transcript.language, ending })
         };
-        let task = self.transcriptions.spawn(async move { (start..end, hear.await) });
+        let task = self
+            .transcriptions
+            .spawn(async move { Hearing { audio: start..end, is_draft, words: hear.await } });
         if let Some((_, replaced)) = self.running.insert(start, (end, task)) {
             replaced.abort();
         }

@@ -1,6 +1,7 @@
 //! The local engine: transcribe, ask, speak.
 
 mod chime;
+mod closing;
 mod crosstalk;
 mod floor;
 mod listener;
@@ -17,13 +18,16 @@ use papercup_audio::{Playback, Position};
 use papercup_speech::Synthesizer;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
-pub(crate) use self::listener::{Ears, Listener};
 use self::{
     chime::Chime,
     crosstalk::{Backdrop, Crosstalk},
     listener::{Cue, Utterance},
     mouth::Mouth,
     speech::Speech,
+};
+pub(crate) use self::{
+    closing::ClosingWord,
+    listener::{Ears, Listener},
 };
 use crate::{CallError, CallEvent, CallState, inbox::Inbox};
 
@@ -241,7 +245,9 @@ impl Conversation {
                 (self.caller, self.hearing) = (Caller::Quiet, Hearing::Works);
                 let length = utterance.ended - utterance.began;
                 let (backdrop, guess) = (mem::take(&mut self.backdrop), self.guess.take());
-                if !self.crosstalk.explains(&backdrop, &utterance.words, length) {
+                if utterance.is_deliberate
+                    || !self.crosstalk.explains(&backdrop, &utterance.words, length)
+                {
                     if self.crosstalk.has_just_found_loop() {
                         self.inbox.reporter.send(CallEvent::Notice(ECHO_LOOP.into())).await;
                     }

@@ -9,6 +9,8 @@ pub(crate) enum Ending {
     Finished,
     Doubtful,
     Unfinished,
+    /// The caller uses a closing word, and has not said it.
+    Unclosed,
 }
 
 /// Words that a request hardly ever ends on, by language.
@@ -23,6 +25,8 @@ const OPENERS: &[(&str, &str)] = &[
 ];
 /// English prepositions, which end a sentence only in the likes of "what is it for?".
 const PREPOSITIONS: &str = "at by for from into of to with without";
+/// How a "to" before a pause is often written, since that makes a whole sentence.
+const LIKE_PREPOSITIONS: &str = "too two";
 const QUESTION_WORDS: &str = "how what where which who";
 /// Particles and linking endings, which Korean and Japanese join to the word before.
 const SUFFIXES: &[(&str, &str)] = &[
@@ -53,9 +57,10 @@ pub(super) fn ending_of(transcript: &Transcript) -> Ending {
     let trails_off = text.ends_with([',', '…', '-', '—', '、', '，']) || text.ends_with("...");
     // A lone word often gets no full stop.
     let lacks_stop = words.len() > 1 && text.ends_with(char::is_alphanumeric);
+    let may_be_open = is_open || language == "en" && is_among(LIKE_PREPOSITIONS, last);
     if trails_off || is_open && !is_question {
         Ending::Unfinished
-    } else if is_open || lacks_stop || transcript.may_be_cut_off {
+    } else if may_be_open || lacks_stop || transcript.may_be_cut_off {
         Ending::Doubtful
     } else {
         Ending::Finished
@@ -73,6 +78,7 @@ mod tests {
             ("en", "Then we...", Unfinished),
             ("en", "Could you replace it with?", Doubtful),
             ("en", "Then I would like", Doubtful),
+            ("en", "Rename the function too.", Doubtful),
             ("en", "What is it for?", Finished),
             ("en", "Turn it on.", Finished),
             ("en", "Yes", Finished),

@@ -232,3 +232,54 @@ async fn every_notice_that_waits_when_realtime_gives_up_is_spoken_locally() {
     call.synthesized.retain(|text| !text.contains("going on with the local one"));
     assert_eq!(call.synthesized, notices);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_talk_key_holds_the_turn_through_pauses_and_nothing_else_is_heard() {
+    let script = [Say("fail"), Wait(1000), Say("hello"), Wait(3000), Say("stop"), Say("fail")];
+    let call = call_with(&script, |call, _| {
+        let handle = call.handle();
+        handle.set_muted(true);
+        tokio::spawn(async move {
+            for (wait, pushed) in [(1200, true), (4295, false)] {
+                tokio::time::sleep(Duration::from_millis(wait)).await;
+                handle.set_talking(pushed);
+            }
+        });
+        call
+    })
+    .await;
+    assert_eq!(call.prompts, ["hello stop"]);
+    assert!(latencies(&call)[0] < Duration::from_millis(200), "{:?}", call.events);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_murmur_with_the_talk_key_pushed_is_a_turn() {
+    let call = call_with(&[Say("story"), Wait(2700), Say("okay"), Wait(1000)], |call, _| {
+        let handle = call.handle();
+        tokio::spawn(async move {
+            for (wait, pushed) in [(3100, true), (700, false)] {
+                tokio::time::sleep(Duration::from_millis(wait)).await;
+                handle.set_talking(pushed);
+            }
+        });
+        call
+    })
+    .await;
+    assert!(call.prompts.len() == 2 && call.prompts[1].ends_with("okay"), "{:?}", call.prompts);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_closing_word_ends_the_turn_and_is_not_passed_on() {
+    let script = [Say("hello"), Wait(3000), Say("stop"), Say("over"), Wait(3000), Say("hello")];
+    let call = call_with(&script, |call, _| call.with_closing_word("Over")).await;
+    assert_eq!(call.prompts, ["hello stop", "hello"]);
+    assert!(latencies(&call)[0] < Duration::from_millis(700), "{:?}", call.events);
+}
+
+fn latencies(call: &stage::Record) -> Vec<Duration> {
+    let latency = |event: &CallEvent| match event {
+        CallEvent::Latency(latency) => Some(*latency),
+        _ => None,
+    };
+    call.events.iter().filter_map(latency).collect()
+}

@@ -24,7 +24,7 @@ pub(crate) const COUGH: &str = "";
 pub(crate) const UNHEARABLE: &str = "(unhearable)";
 /// Stands among the prompts where the agent was told to forget the last one.
 pub(crate) const DISCARD: &str = "(discard)";
-const VOCABULARY: [&str; 21] = [
+const VOCABULARY: [&str; 22] = [
     COUGH,
     "story",
     "stop",
@@ -46,6 +46,7 @@ const VOCABULARY: [&str; 21] = [
     "ใช่",
     "ແມ່ນ",
     "ตกลงจะลบไฟล์นี้",
+    "over",
 ];
 
 pub(crate) enum Sound {

@@ -9,11 +9,11 @@ const KEPT: usize = 40_000;
 /// Sound this near the caller's may be their own soft start or end, so it is no background.
 const GUARD: usize = 300;
 /// There is a background if the latest sound apart from the caller's has this much voice in it, or
-/// a longer stretch has more. So it outlasts a bystander's pauses, and one stray sentence soon passes.
+/// a longer stretch has more. So it outlasts a kitchen's lulls, and one stray word soon passes.
 const RECENT: usize = 3_000;
 const LEAST_RECENT_VOICE: usize = 400;
-const REMEMBERED: usize = 20_000;
-const LEAST_REMEMBERED_VOICE: usize = 3_000;
+const REMEMBERED: usize = 30_000;
+const LEAST_REMEMBERED_VOICE: usize = 800;
 
 #[derive(Clone, Copy)]
 pub(super) struct Frame {

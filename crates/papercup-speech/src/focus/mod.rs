@@ -107,7 +107,12 @@ impl Focus {
     }
 
     pub(crate) fn set_aside(&mut self, samples: &Range<u64>) {
-        self.history.set_aside(self.history.of_samples(samples));
+        let frames = self.history.of_samples(samples);
+        let Some(level) = self.history.speech_level(frames.clone(), 0) else { return };
+        // A sound as loud as the caller may be their cough, and would shut them out.
+        if !self.is_caller(samples) || self.usual.is_some() && !self.is_callers_level(level) {
+            self.history.set_aside(frames);
+        }
     }
 
     pub(crate) fn learn(&mut self, samples: &Range<u64>) {

@@ -115,6 +115,23 @@ fn in_a_quiet_room_a_caller_who_drops_or_says_one_word_is_heard() {
 }
 
 #[test]
+fn a_sound_without_words_becomes_the_background_unless_it_is_as_loud_as_the_caller() {
+    for (decibels_below, is_background) in [(12.0, true), (2.0, false)] {
+        let mut gate = SpeechGate::default().for_one_caller();
+        let sound = |level| [sentence(0, level), vec![0.0; SECOND]].concat();
+        let len = sound(CALLER_LEVEL).len() as u64;
+        gate.push(&sound(CALLER_LEVEL));
+        gate.learn_caller(&(0..len));
+        gate.push(&sound(below_caller(decibels_below)));
+        gate.set_aside(&(len..2 * len));
+        gate.push(&vec![0.0; 10 * SECOND]);
+        assert_eq!(gate.has_background(), is_background, "{decibels_below}");
+        gate.push(&vec![0.0; 25 * SECOND]);
+        assert!(!gate.has_background());
+    }
+}
+
+#[test]
 fn a_caller_who_has_moved_far_away_is_heard_again_once_their_level_is_forgotten() {
     let mut gate = SpeechGate::default().for_one_caller();
     let mut position = 0;

@@ -121,8 +121,9 @@ impl<'a> App<'a> {
             let (name, status) = (agent.session().name, agent.status());
             format!("{name} · {} · {}", status.backend.id, status.permission_mode)
         });
-        let muted = call.is_some_and(|call| call.is_muted());
-        let facts = Facts { title, turns: self.replies.len(), in_call, muted };
+        let muted = call.as_ref().is_some_and(|call| call.is_muted());
+        let talking = call.is_some_and(|call| call.is_talking());
+        let facts = Facts { title, turns: self.replies.len(), in_call, muted, talking };
         let changed = facts != self.state.facts;
         self.state.facts = facts;
         changed
@@ -149,6 +150,10 @@ impl<'a> App<'a> {
             Action::ToggleMute => match self.seat.phone.call() {
                 Some(call) => call.set_muted(!call.is_muted()),
                 None => self.complain("there is no call to mute; start one with /voice"),
+            },
+            Action::ToggleTalk => match self.seat.phone.call() {
+                Some(call) => call.set_talking(!call.is_talking()),
+                None => self.complain("there is no call to talk in; start one with /voice"),
             },
             Action::Interrupt => {
                 self.cancelled =

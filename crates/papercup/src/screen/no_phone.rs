@@ -47,6 +47,12 @@ impl Call {
         match *self {}
     }
 
+    pub(super) fn set_talking(&self, _: bool) {}
+
+    pub(super) fn is_talking(&self) -> bool {
+        match *self {}
+    }
+
     pub(super) fn level(&self) -> f32 {
         match *self {}
     }

@@ -58,6 +58,7 @@ settings! {
     REALTIME_MODEL = Setting::plain("REALTIME_MODEL", "an OpenAI Realtime model");
     REALTIME_VOICE = Setting::plain("REALTIME_VOICE", "an OpenAI Realtime voice, such as marin or cedar");
     MUTE_ON_START = Setting::plain("MUTE_ON_START", "true to begin calls with the microphone muted, or false");
+    CLOSING_WORD = Setting::plain("CLOSING_WORD", "a word or phrase that ends your turn in a call, such as over");
     SPOKEN_COMMAND_APPROVAL = Setting::plain("APPROVE_COMMANDS_BY_VOICE", "true to let a spoken yes allow a shell command, or false");
     OPENAI_KEY = Setting::secret("OPENAI_API_KEY", "your OpenAI API key");
     OPENAI_URL = Setting::plain("OPENAI_BASE_URL", "the address of OpenAI's API");

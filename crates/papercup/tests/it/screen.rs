@@ -178,6 +178,13 @@ fn a_local_call_speaks_a_typed_message_while_muted_and_ends_with_its_terminal() 
     tmux.type_line("/say Hello there.");
     line.hear_out(before);
 
+    tmux.press(&["F8"]);
+    tmux.expect("● talk now");
+    line.room.say(&crate::voices::YOUNG_MAN.samples());
+    tmux.press(&["F8"]);
+    tmux.expect("young man");
+    tmux.expect("● muted");
+
     drop(tmux);
     let deadline = Instant::now() + crate::app::PATIENCE;
     while line.room.pactl(&["list", "short", "modules"]).contains("module-echo-cancel") {

@@ -9,8 +9,9 @@ use papercup_audio::SampleRate;
 use papercup_speech::Activity;
 
 use super::unfinished::Ending;
+use crate::yes_or_no::plain;
 
-const fn ms(milliseconds: u64) -> u64 {
+pub(super) const fn ms(milliseconds: u64) -> u64 {
     milliseconds * SampleRate::SPEECH.hz() as u64 / 1000
 }
 
@@ -25,12 +26,16 @@ const LONGEST_STIR: u64 = ms(300);
 /// The new speech that makes another draft worth its cost.
 const DRAFT_STEP: u64 = ms(700);
 /// With drafts, this much silence starts the try that may turn out to be the last.
-const LULL: u64 = ms(96);
+const LULL: u64 = ms(48);
+/// A background hides soft sounds, so short lulls are common in the middle of a sentence.
+const LULL_OVER_BACKGROUND: u64 = ms(96);
 /// The silence that ends a turn.
 const END_OF_TURN: u64 = ms(500);
 /// The same, when there may be more to come, and when there surely is.
 const BENEFIT_OF_DOUBT: u64 = ms(1_100);
 const TIME_TO_THINK: u64 = ms(2_000);
+/// Someone who forgets their closing word is still answered, after this long.
+const WAIT_FOR_CLOSING_WORD: u64 = ms(4_000);
 /// A guess is made this long before the turn would end, at most: enough to have a reply ready.
 const HEAD_START: u64 = ms(600);
 /// After this much speech, a pause ends a part, whose words are then final.
@@ -49,6 +54,13 @@ pub(crate) struct Words {
     pub(crate) text: String,
     pub(crate) language: Option<String>,
     pub(crate) ending: Ending,
+}
+
+impl Words {
+    /// Two hearings of the same speech often differ in punctuation.
+    fn is_same_as(&self, other: &Self) -> bool {
+        plain(&self.text) == plain(&other.text)
+    }
 }
 
 /// What the call must do.
@@ -88,7 +100,6 @@ enum Caller {
     Speaking,
     Paused {
         since: u64,
-        guessed: bool,
     },
 }
 
@@ -100,6 +111,8 @@ struct Part {
     lull: Option<u64>,
     /// `None` while the try is running.
     words: Option<Words>,
+    /// Where the caller ended their turn with this part, if they did.
+    ends_turn: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -119,6 +132,9 @@ pub(crate) struct Floor {
     parts: VecDeque<Part>,
     /// Where the last part that counts ends. No audio is in two parts.
     covered: u64,
+    /// The guess that is out, and where its words ended. A brief sound without new words leaves
+    /// it standing.
+    guess: Option<(Words, u64)>,
     /// The sound that goes on has been taken for noise, so only words hold the reply again.
     in_noise: bool,
     orders: VecDeque<Order>,
@@ -155,7 +171,29 @@ impl Floor {
     /// No more audio will come, which ends the turn.
     pub(crate) fn input_ended(&mut self) {
         self.speech_stopped(self.now);
-        self.advance(self.now + TIME_TO_THINK, [], None);
+        self.advance(self.now + WAIT_FOR_CLOSING_WORD, [], None);
+    }
+
+    /// The caller has said that they have finished, so no silence is waited for.
+    pub(crate) fn end_turn(&mut self) {
+        let ended_at = match self.caller {
+            Caller::Quiet | Caller::Stirring => return,
+            Caller::Speaking if self.is_lull() => self.now - self.wavered,
+            Caller::Speaking => self.now,
+            Caller::Paused { since } => since,
+        };
+        self.try_part(Some(ended_at));
+        self.parts.back_mut().into_iter().for_each(|part| part.ends_turn = Some(ended_at));
+        self.begin_part(self.now);
+        self.settle();
+    }
+
+    /// The same, if `audio` is of the turn that is still open.
+    pub(crate) fn end_turn_with(&mut self, audio: &Range<u64>) {
+        let mut open = self.parts.iter().rev().take_while(|part| part.ends_turn.is_none());
+        if open.any(|part| part.audio == *audio) {
+            self.end_turn();
+        }
     }
 
     /// The result of an [`Order::Transcribe`].
@@ -189,6 +227,10 @@ impl Floor {
         (1..LONGEST_STIR).contains(&self.wavered)
     }
 
+    fn is_lull(&self) -> bool {
+        self.wavered >= if self.has_background { LULL_OVER_BACKGROUND } else { LULL }
+    }
+
     fn order(&mut self, order: Order, caller: Caller) {
         self.orders.push_back(order);
         self.caller = caller;
@@ -201,7 +243,6 @@ impl Floor {
                 (self.began, self.in_noise) = (at, false);
                 self.orders.push_back(Order::Hold { since: at });
             }
-            Caller::Paused { guessed: true, .. } => self.orders.push_back(Order::Retract),
             Caller::Paused { .. } => {}
         }
         self.caller = Caller::Speaking;
@@ -215,14 +256,19 @@ impl Floor {
     fn speech_stopped(&mut self, at: u64) {
         if let Caller::Speaking = self.caller {
             self.try_part(Some(at));
-            self.caller = Caller::Paused { since: at, guessed: false };
+            self.caller = Caller::Paused { since: at };
         }
     }
 
     fn follow_speech(&mut self) {
+        // Preparing a reply that will not be wanted would slow the drafts.
+        let sounded_until = self.now - self.wavered;
+        if self.guess.take_if(|(_, ended_at)| sounded_until > *ended_at + END_OF_TURN).is_some() {
+            self.orders.push_back(Order::Retract);
+        }
         let Some(part) = self.parts.back() else { return };
         let length = self.now - part.audio.start;
-        let is_lull = self.wavered >= LULL;
+        let is_lull = self.is_lull();
         if length >= LONGEST_PART || is_lull && length >= LONGEST_PART - LONG_PART {
             self.try_part(Some(self.now));
             self.begin_part(self.now);
@@ -238,7 +284,8 @@ impl Floor {
     }
 
     fn begin_part(&mut self, at: u64) {
-        self.parts.push_back(Part { audio: at..at, lull: None, words: Some(Words::default()) });
+        let words = Some(Words::default());
+        self.parts.push_back(Part { audio: at..at, lull: None, words, ends_turn: None });
     }
 
     /// Transcribes the last part up to now, unless that has been done in this lull or it is all lull.
@@ -246,7 +293,7 @@ impl Floor {
         let has_news =
             |part: &&mut Part| lull.is_none_or(|at| part.lull != lull && at > part.audio.start);
         if let Some(part) = self.parts.back_mut().filter(has_news) {
-            *part = Part { audio: part.audio.start..self.now, lull, words: None };
+            (part.audio.end, part.lull, part.words) = (self.now, lull, None);
             self.covered = self.now;
             let (audio, is_draft) = (part.audio.clone(), lull.is_none());
             self.orders.push_back(Order::Transcribe { audio, is_draft });
@@ -255,43 +302,72 @@ impl Floor {
 
     /// Takes in the parts that are final, and ends the turn if nothing is left to wait for.
     fn settle(&mut self) {
+        self.take_final_parts();
+        let [Part { words: Some(last), lull, .. }] = &*self.parts.make_contiguous() else { return };
+        let (words, lull) = (joined(&self.said, last), *lull);
+        self.retract_unless(&words);
+        let is_in_lull = self.is_lull() && lull == Some(self.now - self.wavered);
+        // The words of a lull can be ready before it has lasted long enough to be a pause.
+        let (since, is_pause) = match self.caller {
+            Caller::Paused { since } if !self.is_stirring() => (since, true),
+            Caller::Speaking if is_in_lull && !self.has_background => {
+                (self.now - self.wavered, false)
+            }
+            _ => return,
+        };
+        let patience = match words.ending {
+            // Where noise is common, it must hold the reply as briefly as can be.
+            _ if words.text.is_empty() && self.has_background => 0,
+            Ending::Finished => END_OF_TURN,
+            Ending::Doubtful => BENEFIT_OF_DOUBT,
+            Ending::Unfinished => TIME_TO_THINK,
+            Ending::Unclosed => WAIT_FOR_CLOSING_WORD,
+        };
+        let silence = self.now - since;
+        if is_pause && silence >= patience {
+            (self.said, self.caller) = (words, Caller::Quiet);
+            self.parts.clear();
+            self.hand_over(since);
+        } else if self.guess.is_none() && silence + HEAD_START >= patience && !words.text.is_empty()
+        {
+            self.guess = Some((words.clone(), since));
+            self.orders.push_back(Order::Guess { words, ended_at: since });
+        }
+    }
+
+    fn take_final_parts(&mut self) {
         while self.parts.len() > 1
-            && let Some(Part { audio, words: Some(words), .. }) =
+            && let Some(Part { audio, words: Some(words), ends_turn, .. }) =
                 self.parts.pop_front_if(|part| part.words.is_some())
         {
+            self.said = joined(&self.said, &words);
+            let is_speaking = matches!(self.caller, Caller::Speaking);
             // Noise that never stops must not hold the line: so long without a word is silence.
             let is_noise = words.text.is_empty();
-            self.said = joined(&self.said, &words);
-            if matches!(self.caller, Caller::Speaking)
-                && (is_noise || audio.end - self.began >= LONGEST_UTTERANCE)
-            {
+            if let Some(ended_at) = ends_turn {
+                self.hand_over(ended_at);
+                (self.began, self.in_noise) = (audio.end, true);
+                if !is_speaking && self.parts.iter().all(|part| part.audio.is_empty()) {
+                    self.parts.clear();
+                    self.caller = Caller::Quiet;
+                }
+            } else if is_speaking && (is_noise || audio.end - self.began >= LONGEST_UTTERANCE) {
                 self.hand_over(if is_noise { audio.start } else { audio.end });
                 (self.began, self.in_noise) = (audio.end, is_noise);
             }
         }
-        let Caller::Paused { since, guessed } = self.caller else { return };
-        let [Part { words: Some(last), .. }] = &*self.parts.make_contiguous() else { return };
-        let words = joined(&self.said, last);
-        let patience = match words.ending {
-            Ending::Finished => END_OF_TURN,
-            Ending::Doubtful => BENEFIT_OF_DOUBT,
-            Ending::Unfinished => TIME_TO_THINK,
-        };
-        if self.is_stirring() {
-            return;
-        }
-        if self.now - since >= patience {
-            (self.said, self.caller) = (words, Caller::Quiet);
-            self.parts.clear();
-            self.hand_over(since);
-        } else if !guessed && self.now - since + HEAD_START >= patience && !words.text.is_empty() {
-            let guessed = Caller::Paused { since, guessed: true };
-            self.order(Order::Guess { words, ended_at: since }, guessed);
+    }
+
+    fn retract_unless(&mut self, words: &Words) {
+        if self.guess.take_if(|(guess, _)| !guess.is_same_as(words)).is_some() {
+            self.orders.push_back(Order::Retract);
         }
     }
 
     fn hand_over(&mut self, ended_at: u64) {
-        self.orders.push_back(match mem::take(&mut self.said) {
+        let said = mem::take(&mut self.said);
+        self.retract_unless(&said);
+        self.orders.push_back(match self.guess.take().map_or(said, |(guess, _)| guess) {
             words if words.text.is_empty() => Order::Release,
             words => Order::Answer { words, ended_at },
         });

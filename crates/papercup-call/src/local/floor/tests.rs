@@ -90,9 +90,25 @@ fn drafts_follow_the_speech_one_at_a_time_and_the_last_try_begins_early() {
     scene.words(0, "run");
     assert_eq!(scene.until(2600), [draft(2600)]);
     assert_eq!(scene.waver(3000..3100), [transcribe(700, 3100)]);
-    assert_eq!(scene.words(2, "run the tests"), []);
+    assert_eq!(scene.words(2, "run the tests"), [guess("run the tests", 3000)]);
     assert_eq!(scene.words(1, "run the"), []);
-    assert_eq!(scene.stop(3000), [guess("run the tests", 3000)]);
+    assert_eq!(scene.stop(3000), []);
+}
+
+#[test]
+fn over_a_background_a_guess_waits_for_the_pause_and_noise_is_let_go_at_once() {
+    let mut scene = Scene::with_drafts();
+    scene.floor.has_background = true;
+    scene.start(1000);
+    assert_eq!(scene.waver(1400..1450), []);
+    assert_eq!(scene.waver(1400..1500), [transcribe(400, 1500)]);
+    assert_eq!(scene.words(0, "run it"), []);
+    assert_eq!(scene.stop(1400), [guess("run it", 1400)]);
+    scene.until(2000);
+
+    scene.start(5000);
+    scene.stop(5200);
+    assert_eq!(scene.words(1, ""), [Order::Release]);
 }
 
 #[test]
@@ -103,6 +119,7 @@ fn a_sound_after_the_early_try_gets_a_new_one() {
     scene.words(0, "mill");
     scene.until(1420);
     assert_eq!(scene.stop(1450), [transcribe(700, 1650)]);
+    assert_eq!(scene.words(1, "milk"), [Order::Retract, guess("milk", 1450)]);
 }
 
 #[test]
@@ -126,6 +143,30 @@ fn going_on_takes_the_guess_back_and_transcribes_the_sentence_whole() {
     assert_eq!(scene.stop(4000), [transcribe(700, 4200)]);
     scene.until(4500);
     assert_eq!(scene.words(1, "rename it now"), [answer("rename it now", 4000)]);
+}
+
+#[test]
+fn a_sound_that_adds_no_words_leaves_the_guess_standing() {
+    let mut scene = Scene::default();
+    scene.start(1000);
+    scene.stop(2000);
+    assert_eq!(scene.words(0, "Run it."), [guess("Run it.", 2000)]);
+    scene.start(2250);
+    scene.stop(2400);
+    assert_eq!(scene.words(1, "run it"), []);
+    assert_eq!(scene.until(2900), [answer("Run it.", 2400)]);
+}
+
+#[test]
+fn a_turn_that_the_caller_ends_is_answered_although_the_sound_goes_on() {
+    let mut scene = Scene::default();
+    scene.start(1000);
+    scene.until(3000);
+    scene.floor.end_turn();
+    assert_eq!(scene.orders(), [transcribe(700, 3000)]);
+    assert_eq!(scene.words(0, "run it"), [answer("run it", 3000)]);
+    assert_eq!(scene.stop(6000), [transcribe(3000, 6200)]);
+    assert_eq!(scene.words(1, "stop")[0], Order::Hold { since: ms(3000) });
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::{
     settings::OPENAI_KEY,
 };
 
-const ACTIONS: &[&str] = &["start", "stop", "mute", "unmute", "status", "settings"];
+const ACTIONS: &[&str] = &["start", "stop", "talk", "mute", "unmute", "status", "settings"];
 
 pub(super) struct Voice {
     spec: CommandSpec,
@@ -71,6 +71,13 @@ impl Voice {
         Ok(format!("Microphone: {}", if muted { "muted" } else { "on" }))
     }
 
+    fn talk(&self) -> Result<String> {
+        let call = self.phone.call().context("there is no call; start one with /voice")?;
+        call.set_talking(!call.is_talking());
+        Ok(if call.is_talking() { "Talk now; /voice talk sends it." } else { "Microphone: muted" }
+            .into())
+    }
+
     /// Of the call, or else of the next one.
     async fn status(&self, desk: &Desk) -> Result<String> {
         let phone = &self.phone;
@@ -116,6 +123,7 @@ impl Command for Voice {
         let text = match args.text("action").unwrap_or(toggle).to_ascii_lowercase().as_str() {
             "start" => self.start(desk).await,
             "stop" => self.stop(desk).await,
+            "talk" => self.talk(),
             "mute" => self.mute(true),
             "unmute" => self.mute(false),
             "settings" => self.phone.edit_settings(desk).await,

@@ -72,7 +72,7 @@ impl Phone {
         let (call, ()) = tokio::try_join!(calls.prepare(agent), desk::check_login(agent))?;
         let handle = call.handle();
         if let Some(earlier) = self.call() {
-            handle.set_muted(earlier.is_muted());
+            handle.set_muted(earlier.is_muted() || earlier.is_talking());
         }
         self.stop().await;
 

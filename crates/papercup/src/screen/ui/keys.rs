@@ -19,6 +19,8 @@ pub(crate) enum Action {
     Complete(String),
     Answer(ApprovalId, Decision),
     ToggleMute,
+    /// Terminals do not report that a key is let go, so the talk key is pressed twice.
+    ToggleTalk,
     Interrupt,
     Repaint,
     Quit,
@@ -69,6 +71,7 @@ impl State {
         let control = key.modifiers == KeyModifiers::CONTROL;
         let noticed = self.seen.is_some_and(|seen| at >= seen + TIME_TO_NOTICE);
         match key.code {
+            KeyCode::F(8) => return Some(Action::ToggleTalk),
             KeyCode::F(9) => return Some(Action::ToggleMute),
             KeyCode::Char('l') if control => return Some(Action::Repaint),
             KeyCode::Char('c') if control => {

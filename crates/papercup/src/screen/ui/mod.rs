@@ -79,6 +79,8 @@ pub(crate) struct Facts {
     pub(crate) turns: usize,
     pub(crate) in_call: bool,
     pub(crate) muted: bool,
+    /// The talk key is pushed.
+    pub(crate) talking: bool,
 }
 
 #[derive(Default)]

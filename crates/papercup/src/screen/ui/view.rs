@@ -115,7 +115,10 @@ fn foot(state: &State, rows_below: usize) -> (Lines, (usize, usize)) {
         .extend(prompts.zip(rows).map(|(prompt, row)| Line::from(vec![prompt.cyan(), row.into()])));
 
     let hints = match (&state.completions[..], state.facts.in_call) {
-        ([], true) => "F9 mute · /voice settings · /voice stop · /help · Ctrl-C hang up".into(),
+        ([], true) if state.facts.talking => "F8 send · Ctrl-C hang up".into(),
+        ([], true) => {
+            "F8 talk · F9 mute · /voice settings · /voice stop · /help · Ctrl-C hang up".into()
+        }
         ([], false) => "/help · Tab complete · PgUp scroll · Ctrl-C cancel or quit".into(),
         (ways, _) => text::one_line(&ways.join("  ")),
     };
@@ -137,6 +140,7 @@ fn activity(state: &State, rows_below: usize) -> String {
 fn call(state: &State) -> Line<'static> {
     let (call, muted, plain) = (&state.call, state.facts.muted, Style::new());
     let (word, style) = match call.state.as_str() {
+        _ if state.facts.talking => ("talk now", plain.green()),
         "listening" if muted => ("muted", plain.red()),
         "listening" => ("listening", plain.green()),
         "speaking" => ("speaking", plain.magenta()),
