@@ -52,6 +52,12 @@ pub trait AgentBackend: Send + Sync {
         Err(BackendError::Unsupported("discarding a turn".into()))
     }
 
+    /// Whether a turn may begin before it is confirmed, given [`Discard`](crate::Capability::Discard).
+    /// False where the session's options rule that out.
+    fn takes_guesses(&self) -> bool {
+        true
+    }
+
     /// The models on offer; none if the backend cannot tell. Works before `start`.
     async fn models(&self) -> Result<Vec<Model>> {
         Ok(Vec::new())

@@ -23,11 +23,13 @@ pub struct Backend {
     options: Option<SessionOptions>,
     /// Tells how long the conversation is, for estimates.
     last_usage: Option<Usage>,
+    /// The last turn was never confirmed, and the backend has not heard of it.
+    was_withheld: bool,
 }
 
 impl Backend {
     pub(crate) fn new(info: BackendInfo, inner: Box<dyn AgentBackend>) -> Self {
-        Self { info, inner, options: None, last_usage: None }
+        Self { info, inner, options: None, last_usage: None, was_withheld: false }
     }
 
     /// Its id and capabilities.
@@ -82,8 +84,10 @@ impl Backend {
     /// that cannot do that, it does not even begin until then.
     pub fn tentative_turn(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
         let prompt = prompt.into();
+        self.was_withheld = true;
         Turn::new(false, move |turn| async move {
-            if !self.info.can(Capability::Discard) && !turn.confirmed().await {
+            let may_begin = self.info.can(Capability::Discard) && self.inner.takes_guesses();
+            if !may_begin && !turn.confirmed().await {
                 return Ok(StopReason::Cancelled);
             }
             self.run_turn(&prompt, &turn).await
@@ -118,6 +122,9 @@ impl Backend {
         if !self.info.can(Capability::Discard) {
             return Err(BackendError::Unsupported("discarding a turn".into()));
         }
+        if self.was_withheld {
+            return Ok(());
+        }
         self.inner.discard_turn().await
     }
 
@@ -146,6 +153,7 @@ impl Backend {
 
     async fn run_turn(&mut self, prompt: &Prompt, turn: &TurnContext) -> Result<StopReason> {
         let options = self.options.clone().ok_or(BackendError::NotStarted)?;
+        self.was_withheld = false;
         if let Some(notice) = self.ignored(!prompt.images.is_empty(), Capability::Images, "images")
         {
             turn.emit(TurnEvent::Notice(notice)).await;
@@ -218,6 +226,7 @@ impl Backend {
             }
             let mut again = prompt.clone();
             again.notes.extend(turn.progress().has_begun.then(|| GO_ON.into()));
+            turn.progress().is_retry = true;
             turn.end_message();
             outcome = self.respond(&again, options, turn).await;
         }

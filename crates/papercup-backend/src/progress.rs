@@ -10,6 +10,7 @@ pub(crate) struct Progress {
     pub(crate) text_bytes: usize,
     /// Whether the model has said or done anything.
     pub(crate) has_begun: bool,
+    pub(crate) is_retry: bool,
     pub(crate) patience: Patience,
     pub(crate) unreported: Unreported,
     thoughts: ThoughtFilter,

@@ -242,6 +242,11 @@ impl TurnContext {
         self.cancel.cancelled().await;
     }
 
+    /// Whether the backend has had this turn before, and failed in a way that may pass.
+    pub fn is_retry(&self) -> bool {
+        self.progress().is_retry
+    }
+
     /// Whether [`cancelled`](Self::cancelled) has resolved.
     pub fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled()

@@ -4,16 +4,21 @@ use std::ops::Range;
 
 use papercup_speech::is_dense;
 
-use super::{floor::Words, unfinished::Ending};
+use super::{
+    floor::{Words, ms},
+    unfinished::Ending,
+};
 
 /// What sets a closing word off from the words before it, and from those after it.
 const MARKS_BEFORE: [char; 8] = [',', '.', '!', '?', '、', '，', '。', '？'];
 const MARKS_AFTER: [char; 3] = ['.', '!', '。'];
+/// This much more sound would have brought the next word of a sentence.
+const NEXT_WORD: u64 = ms(500);
 
 pub(crate) struct ClosingWord {
     words: Vec<String>,
-    /// The words before it in the last try, if that ended with it.
-    last_before: Option<Vec<String>>,
+    /// If the last try ended with it: the words before it, and where the first such try ended.
+    last_before: Option<(Vec<String>, u64)>,
 }
 
 impl ClosingWord {
@@ -23,9 +28,9 @@ impl ClosingWord {
         (!words.is_empty()).then_some(Self { words, last_before: None })
     }
 
-    /// Takes the closing word, and whatever followed it, out of what was `heard`. True if it surely
-    /// ends the turn. Otherwise it may be part of a sentence, as in "go over the tests".
-    pub(super) fn apply(&mut self, heard: &mut Words, is_draft: bool) -> bool {
+    /// Takes the closing word, and whatever followed it, out of what was `heard` up to the position
+    /// `end`. True if it surely ends the turn, and is no part of a sentence such as "go over the tests".
+    pub(super) fn apply(&mut self, heard: &mut Words, end: u64, is_draft: bool) -> bool {
         let (text, last_before) = (&heard.text, self.last_before.take());
         let is_set_off = |place: &Range<usize>| {
             let before = text[..place.start].trim_end();
@@ -41,10 +46,10 @@ impl ClosingWord {
         };
         let before = lower_case_words(&text[..place.start]);
         // A draft can break off at any word, but more sound that adds no word shows an end.
-        let is_sure = !is_last(&place)
-            || is_set_off(&place) && !is_draft
-            || last_before.as_ref() == Some(&before);
-        self.last_before = Some(before);
+        let since = last_before.filter(|(words, _)| *words == before).map_or(end, |(_, end)| end);
+        let is_sure =
+            !is_last(&place) || is_set_off(&place) && !is_draft || end >= since + NEXT_WORD;
+        self.last_before = Some((before, since));
         heard.text = text[..place.start].trim_end().trim_end_matches([',', '、', '，']).into();
         heard.ending = Ending::Finished;
         is_sure
@@ -81,9 +86,14 @@ fn word_places(text: &str) -> Vec<Range<usize>> {
 mod tests {
     use super::{Ending::*, *};
 
-    fn hear(closing: &mut ClosingWord, text: &str, is_draft: bool) -> (String, Ending, bool) {
+    fn hear(
+        closing: &mut ClosingWord,
+        text: &str,
+        end: u64,
+        is_draft: bool,
+    ) -> (String, Ending, bool) {
         let mut words = Words { text: text.into(), ..Words::default() };
-        let is_sure = closing.apply(&mut words, is_draft);
+        let is_sure = closing.apply(&mut words, ms(end), is_draft);
         (words.text, words.ending, is_sure)
     }
 
@@ -101,7 +111,7 @@ mod tests {
             ("Over and out!", "Merge it. Over, and out.", "Merge it.", Finished, true),
             ("どうぞ", "テストして、どうぞ。", "テストして", Finished, true),
         ] {
-            let heard = hear(&mut ClosingWord::new(phrase).expect("a word"), text, false);
+            let heard = hear(&mut ClosingWord::new(phrase).expect("a word"), text, 0, false);
             assert_eq!(heard, (kept.into(), ending, is_sure), "{text}");
         }
     }
@@ -109,8 +119,13 @@ mod tests {
     #[test]
     fn a_draft_that_ends_with_it_counts_once_more_sound_has_added_nothing() {
         let mut closing = ClosingWord::new("over").expect("a word");
-        let drafts =
-            ["First, over", "First, over there, start over", "First, over there start over."];
-        assert_eq!(drafts.map(|text| hear(&mut closing, text, true).2), [false, false, true]);
+        let drafts = [
+            ("First, over", 1000),
+            ("First, over there, start over", 2000),
+            ("First, over there, start over", 2100),
+            ("First, over there start over.", 2600),
+        ];
+        let verdicts = drafts.map(|(text, end)| hear(&mut closing, text, end, true).2);
+        assert_eq!(verdicts, [false, false, false, true]);
     }
 }

@@ -103,6 +103,8 @@ pub(crate) struct Listener {
     switch: Switch,
     /// The talk key has been pushed in this turn, so all of its sound is the caller's.
     is_deliberate: bool,
+    /// The last transcription found words, or failed.
+    may_have_words: bool,
 }
 
 impl Listener {
@@ -122,6 +124,7 @@ impl Listener {
             held_since: None,
             switch: Switch::On,
             is_deliberate: false,
+            may_have_words: false,
         }
     }
 
@@ -186,16 +189,21 @@ impl Listener {
             _ => {}
         }
         self.microphone.set_level(loudness(&samples));
-        let at = self.tape.end();
+        match (was == Switch::Pushed, self.switch == Switch::Pushed) {
+            (false, true) => self.floor.push_key(),
+            (true, false) => self.floor.release_key(),
+            _ => {}
+        }
         self.tape.write(&samples);
         let (now, activity) = (self.tape.end(), self.ears.gate.push(&samples));
-        // The talk key takes the place of voice detection.
         if self.switch == Switch::Pushed {
+            // The key takes the place of voice detection, which only shows where a part can end.
             self.is_deliberate = true;
-            self.floor.advance(now, [Activity::Started { at }], None);
-        } else if was == Switch::Pushed {
-            self.floor.advance(now, [Activity::Stopped { at }], None);
-            self.floor.end_turn();
+            let lull = activity.iter().find_map(|change| match change {
+                Activity::Stopped { at } => Some(*at),
+                Activity::Started { .. } => None,
+            });
+            self.floor.advance(now, [], lull);
         } else {
             self.floor.advance(now, activity, self.ears.gate.wavering_since());
         }
@@ -209,19 +217,20 @@ impl Listener {
         }
         self.running.remove(&audio.start);
         let mut heard = words.as_ref().cloned().unwrap_or_default();
-        if words.is_ok() && heard.text.is_empty() && audio.end - audio.start >= PLAINLY_WORDLESS {
-            self.set_aside(&audio);
+        self.may_have_words = words.is_err() || !heard.text.is_empty();
+        if audio.end - audio.start >= PLAINLY_WORDLESS {
+            self.set_aside_if_noise(&audio);
         }
         let closing_word = self.ears.closing_word.as_mut().filter(|_| !self.is_deliberate);
-        if closing_word.is_some_and(|word| word.apply(&mut heard, is_draft)) {
+        if closing_word.is_some_and(|word| word.apply(&mut heard, audio.end, is_draft)) {
             self.floor.end_turn_with(&audio);
         }
         self.floor.transcribed(&audio, heard);
         words.map(drop)
     }
 
-    fn set_aside(&mut self, samples: &Range<u64>) {
-        if !self.is_deliberate {
+    fn set_aside_if_noise(&mut self, samples: &Range<u64>) {
+        if !self.is_deliberate && !self.may_have_words {
             self.ears.gate.set_aside(samples);
         }
     }
@@ -240,7 +249,7 @@ impl Listener {
             }
             Order::Release => {
                 if let Some(since) = self.held_since.take() {
-                    self.set_aside(&(since..self.tape.end()));
+                    self.set_aside_if_noise(&(since..self.tape.end()));
                 }
                 Cue::NoWords
             }
@@ -258,6 +267,7 @@ impl Listener {
                 if let Some((_, replaced)) = self.running.remove(&audio.start) {
                     replaced.abort();
                 }
+                self.may_have_words = false;
                 self.floor.transcribed(&audio, Words::default());
                 return None;
             }

@@ -46,6 +46,9 @@ pub trait CliAgent: Send + Sync + 'static {
     /// Does the handshake with a new process.
     async fn connect(&mut self, pipes: Pipes, session: &mut Session) -> Result<Self::Connection>;
 
+    /// Marks the start of a turn, which may then be run once, not at all, or again after a failure.
+    fn begin_turn(&mut self) {}
+
     /// Sends the prompt and reports what comes back, up to the end of the turn.
     ///
     /// When the turn is cancelled, a warm agent should send its interrupt (see
@@ -60,10 +63,15 @@ pub trait CliAgent: Send + Sync + 'static {
         turn: &TurnContext,
     ) -> Result<StopReason>;
 
-    /// Makes the agent forget what the last [`run_turn`](Self::run_turn) sent and got, perhaps in
-    /// an earlier process. Goes with [`Discard`](papercup_backend::Capability::Discard).
+    /// Makes the agent forget all since [`begin_turn`](Self::begin_turn), also what an earlier
+    /// process did. Goes with [`Discard`](papercup_backend::Capability::Discard).
     async fn discard_turn(&mut self, _connection: &mut Self::Connection) -> Result<()> {
         Err(BackendError::Unsupported("discarding a turn".into()))
+    }
+
+    /// See [`AgentBackend::takes_guesses`](papercup_backend::AgentBackend::takes_guesses).
+    fn takes_guesses(&self) -> bool {
+        true
     }
 
     /// Recognises an early exit that means something in particular, such as a lost session.

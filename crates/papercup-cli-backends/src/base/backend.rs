@@ -34,8 +34,6 @@ pub struct BaseCliBackend<A: CliAgent> {
     parked: Arc<Mutex<Option<Live<A>>>>,
     idle_timer: Option<AbortOnDropHandle<()>>,
     latest_exit: Option<ExitWatch>,
-    /// The last turn ended before the agent heard of it.
-    was_cut_short: bool,
 }
 
 struct Live<A: CliAgent> {
@@ -61,16 +59,8 @@ impl<A: CliAgent> BaseCliBackend<A> {
             let seconds = text.parse().ok().and_then(|s| Duration::try_from_secs_f64(s).ok());
             seconds.ok_or_else(|| IDLE_TIMEOUT.invalid(format!("`{text}` is no number of seconds")))
         })?;
-        Ok(Box::new(Self {
-            agent,
-            cli,
-            idle_timeout,
-            session: None,
-            parked: Arc::default(),
-            idle_timer: None,
-            latest_exit: None,
-            was_cut_short: false,
-        }))
+        let (session, parked, idle_timer, latest_exit) = Default::default();
+        Ok(Box::new(Self { agent, cli, idle_timeout, session, parked, idle_timer, latest_exit }))
     }
 
     async fn open(
@@ -115,13 +105,14 @@ impl<A: CliAgent> BaseCliBackend<A> {
     }
 
     async fn answer(&mut self, prompt: &Prompt, turn: &TurnContext) -> Result<StopReason> {
-        self.was_cut_short = true;
+        if !turn.is_retry() {
+            self.agent.begin_turn();
+        }
         let Some(mut live) = turn.unless_cancelled(self.running_process()).await.transpose()?
         else {
             return Ok(StopReason::Cancelled);
         };
         self.emit_notices(turn).await;
-        self.was_cut_short = false;
         let outcome = self.run_turn(&mut live, prompt, turn).await;
         match outcome {
             Some(Ok(reason)) => {
@@ -165,9 +156,6 @@ impl<A: CliAgent> BaseCliBackend<A> {
     }
 
     async fn forget_turn(&mut self) -> Result<()> {
-        if self.was_cut_short {
-            return Ok(());
-        }
         let mut live = self.running_process().await?;
         let outcome = self.cli.in_time(self.agent.discard_turn(&mut live.connection)).await;
         self.put_away(live).await;
@@ -260,6 +248,10 @@ impl<A: CliAgent> AgentBackend for BaseCliBackend<A> {
 
     async fn discard_turn(&mut self) -> Result<()> {
         self.forget_turn().await.map_err(|error| self.cli.redact(error))
+    }
+
+    fn takes_guesses(&self) -> bool {
+        self.agent.takes_guesses()
     }
 
     fn billing(&self) -> Billing {

@@ -179,7 +179,7 @@ fn add_servers(servers: &[(&str, &ToolServer)], launch: &mut Launch) {
 }
 
 /// Only papercup can tell which files hold secrets, so it has to be asked about each read. In a
-/// call it is asked about every tool, since none may run while the turn is only a guess.
+/// call that only reads it is asked about every tool, since none may run while the turn is a guess.
 async fn ask_rules(options: &SessionOptions) -> Vec<String> {
     if options.lookup_only() {
         let servers = OWN_SERVERS.map(|name| format!("mcp__{name}"));

@@ -14,7 +14,7 @@ use papercup_backend::{
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use self::{flags::Flags, rewind::LastTurn, usage::Meter};
+use self::{flags::Flags, usage::Meter};
 use crate::{
     BaseCliBackend, Cli, CliAgent, IDLE_TIMEOUT, Keys, Launch, Lifetime, Pipes, Program, Session,
     file_server::FileServer, grants::Grants, json::list, trust::Trust,
@@ -33,7 +33,8 @@ pub const CLAUDE_CODE: BackendInfo = BackendInfo::new("claude-code", "Claude Cod
         grants: Grants::default(),
         billing: Billing::default(),
         files: None,
-        last_turn: LastTurn::default(),
+        takes_guesses: false,
+        turn_start: None,
     };
     BaseCliBackend::boxed(agent, config)
 })
@@ -69,14 +70,14 @@ struct ClaudeCode {
     grants: Grants,
     billing: Billing,
     files: Option<FileServer>,
-    last_turn: LastTurn,
+    takes_guesses: bool,
+    /// The id of the last turn's first message. A turn that is retried sends several.
+    turn_start: Option<String>,
 }
 
 struct Connection {
     pipes: Pipes,
     meter: Meter,
-    /// Whether it can be asked before the turn is confirmed.
-    takes_guesses: bool,
 }
 
 #[async_trait]
@@ -119,8 +120,13 @@ impl CliAgent for ClaudeCode {
             meter.advance(&protocol::call(&mut pipes, request).await?["session"]["model_usage"]);
         }
         // Only a call's flags make it ask before every tool, and keep the user's hooks from running.
-        let takes_guesses = session.options.lookup_only() && rewind::is_supported(&mut pipes).await;
-        Ok(Connection { pipes, meter, takes_guesses })
+        self.takes_guesses =
+            session.options.lookup_only() && rewind::is_supported(&mut pipes).await;
+        Ok(Connection { pipes, meter })
+    }
+
+    fn begin_turn(&mut self) {
+        self.turn_start = None;
     }
 
     async fn run_turn(
@@ -130,20 +136,21 @@ impl CliAgent for ClaudeCode {
         prompt: &Prompt,
         turn: &TurnContext,
     ) -> Result<StopReason> {
-        self.last_turn.begin(prompt);
-        if !connection.takes_guesses && !turn.confirmed().await {
-            return Ok(StopReason::Cancelled);
-        }
-        let id = self.last_turn.next_id();
+        let id = Uuid::new_v4().to_string();
+        self.turn_start.get_or_insert_with(|| id.clone());
         let outcome = turn::run(connection, &mut self.grants, session, &id, prompt, turn).await;
-        self.last_turn.end(prompt, &outcome);
         let is_covered = connection.meter.is_covered();
         self.billing = if is_covered { Billing::Subscription } else { Billing::Reported };
         outcome
     }
 
     async fn discard_turn(&mut self, connection: &mut Connection) -> Result<()> {
-        self.last_turn.discard(&mut connection.pipes).await
+        let Some(id) = self.turn_start.take() else { return Ok(()) };
+        rewind::remove_from(&mut connection.pipes, &id).await
+    }
+
+    fn takes_guesses(&self) -> bool {
+        self.takes_guesses
     }
 
     fn billing(&self) -> Billing {

@@ -20,7 +20,7 @@ use crate::{
 const SHORT_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(
-    Connection { pipes, meter, .. }: &mut Connection,
+    Connection { pipes, meter }: &mut Connection,
     grants: &mut Grants,
     session: &mut Session,
     id: &str,

@@ -110,7 +110,8 @@ impl Focus {
         let frames = self.history.of_samples(samples);
         let Some(level) = self.history.speech_level(frames.clone(), 0) else { return };
         // A sound as loud as the caller may be their cough, and would shut them out.
-        if !self.is_caller(samples) || self.usual.is_some() && !self.is_callers_level(level) {
+        let is_quieter = self.usual.is_some() && !self.is_callers_level(level);
+        if is_quieter || !self.is_caller(samples) {
             self.history.set_aside(frames);
         }
     }

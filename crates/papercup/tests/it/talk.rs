@@ -25,7 +25,7 @@ fn a_human_voice_reaches_claude_code_and_its_reply_is_spoken() {
         "{printed}"
     );
 
-    let [request] = &app.model.requests()[..] else { panic!("not one request") };
+    let request = app.model.last_request();
     assert!(words(&request.prompt()).contains(AMIABLE.says), "{}", request.prompt());
     assert!(request.system_text().contains("phone call"));
     assert!(
@@ -75,6 +75,28 @@ fn a_bystander_neither_prompts_the_agent_nor_keeps_the_callers_turn_from_ending(
     let [first, second] = &heard[..] else { panic!("{printed}") };
     assert!(first.contains(SELFISH.says) && second.contains(YOUNG_MAN.says), "{printed}");
     assert!(second.split(' ').count() < 14, "{printed}");
+}
+
+#[test]
+fn a_closing_word_outwaits_a_pause_and_ends_the_turn_while_somebody_talks_on() {
+    let mut app = App::with_api().with_speech();
+    let input = app.sandbox.project().join("in.wav");
+    let said = |text| {
+        app.run(&["say", text, "--output", "in.wav"]).ok();
+        file::read(&input, SampleRate::SPEECH).unwrap().samples
+    };
+    let (first, second) = (said("Run the tests."), said("Then tell me what failed. Over."));
+    let pause = vec![0.0; 2 * 16_000];
+    let samples = [pause.clone(), first, pause, second, SELFISH.samples()].concat();
+    file::write_wav(&input, &Audio { samples, rate: SampleRate::SPEECH }).unwrap();
+
+    let talk = ["talk", "--input", "in.wav", "--output", "out.wav"];
+    app.sandbox.set("CLOSING_WORD", "!");
+    app.run(&talk).fails_with(&["CLOSING_WORD", "no word"]);
+    app.sandbox.set("CLOSING_WORD", "over");
+    let printed = app.run(&talk).ok();
+    let heard = printed.lines().find(|line| line.starts_with("you: ")).map(words).unwrap();
+    assert!(heard.contains("the tests") && heard.ends_with("what failed"), "{printed}");
 }
 
 #[test]

@@ -86,8 +86,10 @@ impl Worker {
         let Ok(Some(message)) = confirmed else {
             self.unseen_notices = outcome.notices;
             self.unseen_notices.retain(|notice| !notice.is_transient());
-            let id = running.backend.info().id;
-            running.backend.discard_turn().await.map_err(AgentError::of(id))?;
+            if let Err(error) = running.backend.discard_turn().await {
+                tracing::warn!("{error}");
+                store.add_aside(session, Role::System, notes::WITHDRAWN.into()).await?;
+            }
             // The turn may have stored an id, by which a resume would bring it back from a server.
             let (redactor, stored) = (shared.board.redactor(), &mut running.stored_history);
             shared

@@ -135,8 +135,9 @@ pub(crate) struct Floor {
     /// The guess that is out, and where its words ended. A brief sound without new words leaves
     /// it standing.
     guess: Option<(Words, u64)>,
-    /// The sound that goes on has been taken for noise, so only words hold the reply again.
+    /// The sound that goes on had no words, or follows a closing word. Only words hold the reply again.
     in_noise: bool,
+    is_pushed: bool,
     orders: VecDeque<Order>,
 }
 
@@ -174,25 +175,34 @@ impl Floor {
         self.advance(self.now + WAIT_FOR_CLOSING_WORD, [], None);
     }
 
-    /// The caller has said that they have finished, so no silence is waited for.
-    pub(crate) fn end_turn(&mut self) {
-        let ended_at = match self.caller {
-            Caller::Quiet | Caller::Stirring => return,
-            Caller::Speaking if self.is_lull() => self.now - self.wavered,
-            Caller::Speaking => self.now,
-            Caller::Paused { since } => since,
-        };
-        self.try_part(Some(ended_at));
-        self.parts.back_mut().into_iter().for_each(|part| part.ends_turn = Some(ended_at));
+    /// The talk key is pushed. A turn begins here, in place of any sound that was under way.
+    pub(crate) fn push_key(&mut self) {
+        while self.parts.pop_back_if(|part| part.ends_turn.is_none()).is_some() {}
+        if self.parts.is_empty() {
+            self.said = Words::default();
+            self.retract_unless(&Words::default());
+        }
+        (self.began, self.in_noise, self.is_pushed) = (self.now, false, true);
+        self.order(Order::Hold { since: self.now }, Caller::Speaking);
         self.begin_part(self.now);
+    }
+
+    /// The talk key is let go, so no silence is waited for.
+    pub(crate) fn release_key(&mut self) {
+        self.is_pushed = false;
+        self.speech_stopped(self.now);
+        if let Some(last) = self.parts.back() {
+            self.end_turn_with(&last.audio.clone());
+        }
         self.settle();
     }
 
-    /// The same, if `audio` is of the turn that is still open.
+    /// The caller has ended their turn in this `audio`, which was last ordered to be transcribed.
     pub(crate) fn end_turn_with(&mut self, audio: &Range<u64>) {
-        let mut open = self.parts.iter().rev().take_while(|part| part.ends_turn.is_none());
-        if open.any(|part| part.audio == *audio) {
-            self.end_turn();
+        let Some(part) = self.parts.iter_mut().rfind(|part| part.audio == *audio) else { return };
+        part.ends_turn = Some(part.lull.unwrap_or(audio.end));
+        if self.parts.back().is_some_and(|last| last.ends_turn.is_some()) {
+            self.begin_part(audio.end);
         }
     }
 
@@ -346,8 +356,10 @@ impl Floor {
             let is_noise = words.text.is_empty();
             if let Some(ended_at) = ends_turn {
                 self.hand_over(ended_at);
-                (self.began, self.in_noise) = (audio.end, true);
-                if !is_speaking && self.parts.iter().all(|part| part.audio.is_empty()) {
+                (self.began, self.in_noise) = (audio.end, !self.is_pushed);
+                if self.is_pushed {
+                    self.orders.push_back(Order::Hold { since: self.began });
+                } else if !is_speaking && self.parts.iter().all(|part| part.audio.is_empty()) {
                     self.parts.clear();
                     self.caller = Caller::Quiet;
                 }

@@ -158,15 +158,34 @@ fn a_sound_that_adds_no_words_leaves_the_guess_standing() {
 }
 
 #[test]
-fn a_turn_that_the_caller_ends_is_answered_although_the_sound_goes_on() {
-    let mut scene = Scene::default();
+fn a_draft_that_closes_the_turn_is_answered_although_the_sound_goes_on() {
+    let mut scene = Scene::with_drafts();
     scene.start(1000);
     scene.until(3000);
-    scene.floor.end_turn();
-    assert_eq!(scene.orders(), [transcribe(700, 3000)]);
+    scene.until(3200);
+    scene.floor.end_turn_with(&scene.tries[0]);
     assert_eq!(scene.words(0, "run it"), [answer("run it", 3000)]);
     assert_eq!(scene.stop(6000), [transcribe(3000, 6200)]);
     assert_eq!(scene.words(1, "stop")[0], Order::Hold { since: ms(3000) });
+}
+
+#[test]
+fn the_talk_key_drops_the_sound_before_it_and_holds_the_reply_whenever_it_is_pushed() {
+    let hold = |since| Order::Hold { since: ms(since) };
+    let mut scene = Scene::default();
+    scene.start(1000);
+    scene.until(3000);
+    scene.floor.push_key();
+    assert_eq!(scene.until(5000), [hold(3000)]);
+    scene.floor.release_key();
+    assert_eq!(scene.until(5100), [transcribe(3000, 5000)]);
+    scene.floor.push_key();
+    assert_eq!(scene.words(0, "run it"), [hold(5100), answer("run it", 5000), hold(5000)]);
+    scene.until(6000);
+    scene.floor.release_key();
+    assert_eq!(scene.orders(), [transcribe(5100, 6000)]);
+    assert_eq!(scene.words(1, "now"), [answer("now", 6000)]);
+    assert!(scene.floor.is_quiet());
 }
 
 #[test]

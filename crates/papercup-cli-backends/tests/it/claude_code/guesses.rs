@@ -22,9 +22,11 @@ async fn run_for_a_while(turn: &mut Turn<'_>) {
     assert!(tokio::time::timeout(AMPLE, read).await.is_err(), "the turn ended unconfirmed");
 }
 
-async fn take_back(turn: Turn<'_>) {
+async fn take_back(turn: Turn<'_>) -> Outcome {
     turn.cancel();
-    assert_eq!(Outcome::of(turn, Decision::Deny).await.end, Ok(StopReason::Cancelled));
+    let outcome = Outcome::of(turn, Decision::Deny).await;
+    assert_eq!(outcome.end, Ok(StopReason::Cancelled));
+    outcome
 }
 
 #[tokio::test]
@@ -72,10 +74,25 @@ async fn where_it_may_edit_a_guess_is_not_sent_and_taking_it_back_keeps_the_turn
     rig.say("at first").await;
     let mut turn = rig.backend.tentative_turn("too early");
     run_for_a_while(&mut turn).await;
-    take_back(turn).await;
+    assert!(take_back(turn).await.usage.is_empty());
     rig.backend.discard_turn().await.unwrap();
     rig.say("in full").await;
     assert!(rig.server.last_request().contains("at first"));
     assert!(!rig.server.all_requests().iter().any(|request| request.contains("too early")));
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn taking_back_a_repeated_request_keeps_the_one_that_failed() {
+    let mut rig = Rig::new(&subject()).await;
+    start(&mut rig, Mode::Voice, PermissionMode::Default).await;
+    rig.say("at first").await;
+    rig.server.otherwise(Reply::status(401));
+    assert!(rig.say("once more").await.end.is_err());
+    rig.server.otherwise(Reply::text("Yes."));
+    rig.say("once more").await;
+    rig.backend.discard_turn().await.unwrap();
+    rig.say("at last").await;
+    assert_eq!(rig.server.last_request().user_texts().concat().matches("once more").count(), 1);
     rig.finish().await;
 }
