@@ -49,8 +49,10 @@ const PHRASE: usize = 1_200;
 /// Less speech than this says too little about the caller's level.
 const SENTENCE: usize = 700;
 const ROOM_TONE: usize = 500;
-/// Over a background, soft sound counts for this long after a loud syllable.
+/// Over a background, soft sound counts for this long after a loud syllable. After the first part
+/// of that time it must rise above the background's peaks, which would otherwise draw out the turn.
 const SOFT_TAIL: usize = 500;
+const FIRST_OF_TAIL: usize = 300;
 /// The background hides the ends of words, so speech is taken to last this much longer.
 const HANGOVER: usize = 100;
 
@@ -137,7 +139,9 @@ impl Focus {
         if is_voice && level >= self.threshold(Some(background.peak + TO_BEGIN)) {
             self.last_loud = Some(now);
         }
-        if is_voice && level > background.usual && is_within(self.last_loud, SOFT_TAIL) {
+        let is_early = is_within(self.last_loud, FIRST_OF_TAIL);
+        let least = if is_early { background.usual } else { background.peak };
+        if is_voice && level > least && is_within(self.last_loud, SOFT_TAIL) {
             self.last_speech = Some(now);
         }
         is_within(self.last_speech, HANGOVER)
