@@ -82,6 +82,12 @@ impl SpeechGate {
         Self { focus: Some(Focus::new(self.detector.frame_len())), ..self }
     }
 
+    /// Keeps nothing out until the caller's level is known. A caller who is hardly louder than a
+    /// crowd is then not taken for part of it, but their first turn needs another way to end.
+    pub fn await_caller(&mut self) {
+        self.focus.iter_mut().for_each(|focus| focus.awaits_caller = true);
+    }
+
     /// Whether the speech in these recent samples is loud enough to be the caller's.
     pub fn is_caller(&self, samples: &Range<u64>) -> bool {
         self.focus.as_ref().is_none_or(|focus| focus.is_caller(samples))

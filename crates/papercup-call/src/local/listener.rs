@@ -108,7 +108,10 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn new(capture: Capture, microphone: Arc<Microphone>, ears: Ears) -> Self {
+    pub(crate) fn new(capture: Capture, microphone: Arc<Microphone>, mut ears: Ears) -> Self {
+        if ears.closing_word.is_some() {
+            ears.gate.await_caller();
+        }
         Self {
             capture: Some(capture),
             microphone,

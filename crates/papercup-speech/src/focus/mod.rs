@@ -61,6 +61,8 @@ pub(crate) struct Focus {
     history: History,
     /// The caller's usual level, once they have had a turn.
     usual: Option<f32>,
+    /// Nobody is kept out until that level is known.
+    pub(crate) awaits_caller: bool,
     /// The level when there was last no voice at all.
     room: Option<f32>,
     background: Option<Background>,
@@ -75,6 +77,7 @@ impl Focus {
             meter: Meter::default(),
             history: History::new(frame_len),
             usual: None,
+            awaits_caller: false,
             room: None,
             background: None,
             last_loud: None,
@@ -164,6 +167,9 @@ impl Focus {
 
     /// The frames of a voice that has been going on, if it is now plain that it is not the caller's.
     fn somebody_elses(&self) -> Option<Range<usize>> {
+        if self.awaits_caller && self.usual.is_none() {
+            return None;
+        }
         let phrase = self.history.latest(PHRASE);
         let level = self.history.speech_level(phrase.clone(), PHRASE / 2)?;
         if level + PHRASE_SPREAD < self.threshold(None) {

@@ -132,6 +132,18 @@ fn a_sound_without_words_becomes_the_background_unless_it_is_as_loud_as_the_call
 }
 
 #[test]
+fn a_gate_that_awaits_the_caller_keeps_no_crowd_out_before_their_first_turn() {
+    for awaits in [false, true] {
+        let mut gate = SpeechGate::default().for_one_caller();
+        if awaits {
+            gate.await_caller();
+        }
+        gate.push(&at_level(&babble(), CALLER_LEVEL)[..8 * SECOND]);
+        assert_eq!(gate.has_background(), !awaits);
+    }
+}
+
+#[test]
 fn a_caller_who_has_moved_far_away_is_heard_again_once_their_level_is_forgotten() {
     let mut gate = SpeechGate::default().for_one_caller();
     let mut position = 0;
