@@ -167,7 +167,7 @@ mod calls {
         let reply = "The build is green, and all of the tests have passed.";
         let spawn = json!({"task": "Describe a walrus.", "name": "errand"});
         app.model
-            .when("amiable", Reply::text(format!("{reply}\n```sh\ncargo test\n```")))
+            .when("have been made", Reply::text(format!("{reply}\n```sh\ncargo test\n```")))
             .when("Tell me", Reply::text("Here is a long story about the parser. ".repeat(40)))
             .when("selfish", Reply::text("Understood."))
             .when("young man", Reply::text("Welcome."))
@@ -179,7 +179,7 @@ mod calls {
         let (answer, briefing) = app.runtime.block_on(async {
             call(&discord, &owner, "work").await;
             owner.speak(&recording(AMIABLE), Network::poor(1)).await;
-            discord.message(|message| quotes(message, "amiable")).await;
+            discord.message(|message| quotes(message, AMIABLE.says)).await;
             let answer = discord.bot_speech(PAUSE).await.speech();
             assert!(discord.bot_says("cargo test").await.contains(reply));
 

@@ -13,7 +13,7 @@ pub(crate) struct Voice {
 }
 
 pub(crate) const YOUNG_MAN: Voice = Voice { file: "0880", says: "young man" };
-pub(crate) const AMIABLE: Voice = Voice { file: "0930", says: "might even have been made amiable" };
+pub(crate) const AMIABLE: Voice = Voice { file: "0930", says: "might even have been made" };
 pub(crate) const SELFISH: Voice = Voice { file: "0890", says: "rather selfish" };
 pub(crate) const ALL: [Voice; 8] = [
     YOUNG_MAN,
