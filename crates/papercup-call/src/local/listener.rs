@@ -75,7 +75,7 @@ pub(crate) struct Ears {
 }
 
 /// A transcription that has ended.
-struct Hearing {
+struct Transcription {
     audio: Range<u64>,
     is_draft: bool,
     words: Result<Words, SpeechError>,
@@ -88,7 +88,7 @@ pub(crate) struct Listener {
     ears: Ears,
     floor: Floor,
     tape: Tape,
-    transcriptions: JoinSet<Hearing>,
+    transcriptions: JoinSet<Transcription>,
     /// By where their audio starts.
     running: HashMap<u64, (u64, AbortHandle)>,
     /// The work so far on the audio that starts here.
@@ -174,7 +174,7 @@ impl Listener {
                 }
             },
             Some(joined) = self.transcriptions.join_next() => match joined {
-                Ok(hearing) => self.take_words(hearing)?,
+                Ok(transcription) => self.take_words(transcription)?,
                 Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
                 Err(_abandoned) => {}
             },
@@ -212,8 +212,8 @@ impl Listener {
         }
     }
 
-    fn take_words(&mut self, hearing: Hearing) -> Result<(), SpeechError> {
-        let Hearing { audio, is_draft, words } = hearing;
+    fn take_words(&mut self, transcription: Transcription) -> Result<(), SpeechError> {
+        let Transcription { audio, is_draft, words } = transcription;
         let is_latest = self.running.get(&audio.start).is_some_and(|(end, _)| *end == audio.end);
         if !is_latest {
             return words.map(drop);
@@ -328,7 +328,7 @@ impl Listener {
         };
         let task = self
             .transcriptions
-            .spawn(async move { Hearing { audio: start..end, is_draft, words: hear.await } });
+            .spawn(async move { Transcription { audio: start..end, is_draft, words: hear.await } });
         if let Some((_, replaced)) = self.running.insert(start, (end, task)) {
             replaced.abort();
         }

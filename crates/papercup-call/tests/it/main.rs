@@ -9,7 +9,7 @@ use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use papercup_agent::{Bulletin, Placement};
 use papercup_backend::TurnEvent;
-use papercup_call::{CallEvent, RealtimeOptions};
+use papercup_call::{CallEvent, CallHandle, RealtimeOptions};
 use papercup_realtime::Endpoint;
 use stage::{COUGH, DISCARD, Sound::*, UNHEARABLE, call, call_with, hasty_call, realtime_call};
 
@@ -237,14 +237,8 @@ async fn every_notice_that_waits_when_realtime_gives_up_is_spoken_locally() {
 async fn the_talk_key_holds_the_turn_through_pauses_and_nothing_else_is_heard() {
     let script = [Say("fail"), Wait(1000), Say("hello"), Wait(3000), Say("stop"), Say("fail")];
     let call = call_with(&script, |call, _| {
-        let handle = call.handle();
-        handle.set_muted(true);
-        tokio::spawn(async move {
-            for (wait, pushed) in [(1200, true), (4295, false)] {
-                tokio::time::sleep(Duration::from_millis(wait)).await;
-                handle.set_talking(pushed);
-            }
-        });
+        call.handle().set_muted(true);
+        push_talk_key(call.handle(), 1200, 4295);
         call
     })
     .await;
@@ -255,13 +249,7 @@ async fn the_talk_key_holds_the_turn_through_pauses_and_nothing_else_is_heard() 
 #[tokio::test(start_paused = true)]
 async fn a_murmur_with_the_talk_key_pushed_is_a_turn() {
     let call = call_with(&[Say("story"), Wait(2700), Say("okay"), Wait(1000)], |call, _| {
-        let handle = call.handle();
-        tokio::spawn(async move {
-            for (wait, pushed) in [(3100, true), (700, false)] {
-                tokio::time::sleep(Duration::from_millis(wait)).await;
-                handle.set_talking(pushed);
-            }
-        });
+        push_talk_key(call.handle(), 3100, 700);
         call
     })
     .await;
@@ -274,6 +262,15 @@ async fn a_closing_word_ends_the_turn_and_is_not_passed_on() {
     let call = call_with(&script, |call, _| call.with_closing_word("Over")).await;
     assert_eq!(call.prompts, ["hello stop", "hello"]);
     assert!(latencies(&call)[0] < Duration::from_millis(700), "{:?}", call.events);
+}
+
+fn push_talk_key(handle: CallHandle, after_ms: u64, for_ms: u64) {
+    tokio::spawn(async move {
+        for (wait, pushed) in [(after_ms, true), (for_ms, false)] {
+            tokio::time::sleep(Duration::from_millis(wait)).await;
+            handle.set_talking(pushed);
+        }
+    });
 }
 
 fn latencies(call: &stage::Record) -> Vec<Duration> {

@@ -273,9 +273,7 @@ impl Floor {
     fn follow_speech(&mut self) {
         // Preparing a reply that will not be wanted would slow the drafts.
         let sounded_until = self.now - self.wavered;
-        if self.guess.take_if(|(_, ended_at)| sounded_until > *ended_at + END_OF_TURN).is_some() {
-            self.orders.push_back(Order::Retract);
-        }
+        self.retract_if(|_, ended_at| sounded_until > ended_at + END_OF_TURN);
         let Some(part) = self.parts.back() else { return };
         let length = self.now - part.audio.start;
         let is_lull = self.is_lull();
@@ -371,7 +369,11 @@ impl Floor {
     }
 
     fn retract_unless(&mut self, words: &Words) {
-        if self.guess.take_if(|(guess, _)| !guess.is_same_as(words)).is_some() {
+        self.retract_if(|guess, _| !guess.is_same_as(words));
+    }
+
+    fn retract_if(&mut self, is_wrong: impl FnOnce(&Words, u64) -> bool) {
+        if self.guess.take_if(|(words, ended_at)| is_wrong(words, *ended_at)).is_some() {
             self.orders.push_back(Order::Retract);
         }
     }

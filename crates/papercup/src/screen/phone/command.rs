@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use papercup_agent::{AgentError, Args, Command, CommandSpec, Desk, Engine, Output, ParamKind};
 use papercup_audio::device;
 use papercup_backend::{Mode, async_trait};
+use papercup_call::CallHandle;
 
 use super::Phone;
 use crate::{
@@ -66,13 +67,17 @@ impl Voice {
         Ok(())
     }
 
+    fn call(&self) -> Result<CallHandle> {
+        self.phone.call().context("there is no call; start one with /voice")
+    }
+
     fn mute(&self, muted: bool) -> Result<String> {
-        self.phone.call().context("there is no call; start one with /voice")?.set_muted(muted);
+        self.call()?.set_muted(muted);
         Ok(format!("Microphone: {}", if muted { "muted" } else { "on" }))
     }
 
     fn talk(&self) -> Result<String> {
-        let call = self.phone.call().context("there is no call; start one with /voice")?;
+        let call = self.call()?;
         call.set_talking(!call.is_talking());
         Ok(if call.is_talking() { "Talk now; /voice talk sends it." } else { "Microphone: muted" }
             .into())
